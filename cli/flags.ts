@@ -10,13 +10,17 @@ export const AGENT_ARGUMENT = "the agent's address, such as /api/tests, or its e
 
 /** The flags of every command that starts agents. */
 export function withAgentFlags(command: Command): Command {
+  command.addOption(agentOption("the external agent that does a plan's work, in place of a model"));
+  return withModelFlags(command).option('--json', JSON_EVENTS);
+}
+
+/** The flags that say which model works, and within what limits. */
+export function withModelFlags(command: Command): Command {
   return command
-    .addOption(agentOption("the external agent that does a plan's work, in place of a model"))
     .option('--model <provider/id>', 'the model (default: as before, from the config, or from the keys that are set)')
     .addOption(oneOf('--effort <level>', 'how hard the model thinks (default: high)', EFFORTS))
     .option('--budget <usd>', 'the most that the whole session may spend', parseDollars)
-    .addOption(sandboxOption('auto: sandbox every agent but the root, if possible; on: the root too'))
-    .option('--json', JSON_EVENTS);
+    .addOption(sandboxOption('auto: sandbox every agent but the root, if possible; on: the root too'));
 }
 
 /** An option whose value must be one of `choices`. */

@@ -1,6 +1,7 @@
 import { Command, CommanderError } from 'commander';
 import manifest from '../package.json' with { type: 'json' };
 import { MycoError } from '../src/index.ts';
+import { addAcp } from './commands/acp.ts';
 import { addApprovalCommands } from './commands/approve.ts';
 import { addAttach } from './commands/attach.ts';
 import { addClean } from './commands/clean.ts';
@@ -78,6 +79,7 @@ function createProgram(): Command {
       addWorker,
       addMemory,
       addMcp,
+      addAcp,
       addConfigCommands,
       addDoctor,
       addCompletion,

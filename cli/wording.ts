@@ -1,5 +1,5 @@
 /* Wording that the terminal output and the HTML report share. */
-import type { AgentView, Evidence, Report, TaskView } from '../src/index.ts';
+import type { AgentView, ErrorInfo, Evidence, Report, TaskView } from '../src/index.ts';
 import { plural, type CheckReport, type TaskReport } from '../src/internal.ts';
 
 export type TaskOutcome = TaskReport['status'] | 'flagged' | 'running' | 'stopped';
@@ -71,4 +71,10 @@ export function hasObjected({ role, error }: Pick<AgentView, 'role' | 'error'>):
 
 export function deliveredTo(agents: string[]): string {
   return `Delivered to ${agents.length > 5 ? `${agents.length} agents` : agents.join(', ')}.`;
+}
+
+/** A chat that has stopped needs no `myco resume`, unless it is to get a larger budget. */
+export function hintForStoppedChat({ code, hint }: ErrorInfo): string {
+  if (code === 'BudgetExhausted') return hint;
+  return `${hint.replace(/(Then )?`myco resume.*/, '')}Your next message goes on from here.`;
 }

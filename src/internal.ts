@@ -2,14 +2,16 @@
 import type { ChatInputSources } from './commands/chat-input-sources.ts';
 import type { MemoryFolder } from './context/memory.ts';
 import type { ToolCall } from './core/messages.ts';
-import type { Surroundings } from './session/options.ts';
+import type { ChatOptions } from './session/options.ts';
 import type { PlainCall } from './tools/recorded-calls.ts';
 
 export { BUILT_IN_AGENT_NAMES } from './config/agent-profiles.ts';
-export { fallBackTo, isBug, isExpected, isNotBug, NotStarted } from './core/errors.ts';
+export { fallBackTo, isBug, isExpected, isNotBug, NoKey, NotStarted, orElse } from './core/errors.ts';
 export { clockTime } from './core/clock-time.ts';
-export { type ReplyDraft, EFFORTS, type ToolCall, textOf } from './core/messages.ts';
+export { type Content, type ReplyDraft, EFFORTS, type ToolCall, textOf } from './core/messages.ts';
 export { endOf, startOf } from './core/cuts.ts';
+export { parseJson } from './core/json.ts';
+export { fromHome } from './core/paths.ts';
 export { plural, someOf } from './core/text.ts';
 export { dollars, promptTokens } from './core/usage.ts';
 export type { WorkerEvent, WorkerOptions } from './fleet/worker/options.ts';
@@ -30,7 +32,7 @@ export type { DoctorOptions } from './commands/doctor.ts';
 export type { ViewUpdate } from './session/control/view-update.ts';
 export type { ChatOptions } from './session/options.ts';
 export type { Setting } from './commands/config.ts';
-export type { PlainCall } from './tools/recorded-calls.ts';
+export type { GivenMcpServers } from './config/given-mcp-servers.ts';
 export type { HostView } from './session/control/views.ts';
 
 /** Wraps a function so that its module is loaded only when the function is called. */
@@ -58,8 +60,8 @@ export const signOutOfMcp = lazy(async () => (await import('./commands/mcp-sign-
 export const loadCallReader = async (): Promise<(call: ToolCall) => PlainCall[]> =>
   (await import('./tools/recorded-calls.ts')).plainCallsOf;
 
-export async function openChatInputSources(surroundings: Surroundings = {}): Promise<ChatInputSources> {
-  return new (await import('./commands/chat-input-sources.ts')).ChatInputSources(surroundings);
+export async function openChatInputSources(options: ChatOptions = {}): Promise<ChatInputSources> {
+  return new (await import('./commands/chat-input-sources.ts')).ChatInputSources(options);
 }
 
 /** The notes that agents have kept, of this project and of the user. */

@@ -1,4 +1,4 @@
-import { findSession, type Result } from '../../src/index.ts';
+import { findSession, type Result, type Run } from '../../src/index.ts';
 import { startChat, type ChatOptions, type ControlConnection } from '../../src/internal.ts';
 
 /** A connection to the live session that the screen shows. */
@@ -13,12 +13,17 @@ export interface SessionConnection {
   leave(): Promise<Result | undefined>;
 }
 
-export async function openChat(options: ChatOptions): Promise<SessionConnection> {
+export interface OwnChat extends SessionConnection {
+  run: Run;
+}
+
+export async function openChat(options: ChatOptions): Promise<OwnChat> {
   const stop = new AbortController();
-  const { id, result } = await startChat({ ...options, signal: stop.signal });
+  const run = await startChat({ ...options, signal: stop.signal });
+  const { id, result } = run;
   const leave = (): Promise<Result> => (stop.abort(), result);
   const control = await connectTo(id, options).catch((error: unknown) => leave().then(() => Promise.reject(error)));
-  return { kind: 'chat', id, control, leave: () => leave().finally(() => control.close()) };
+  return { kind: 'chat', id, run, control, leave: () => leave().finally(() => control.close()) };
 }
 
 export async function connectToExisting(session: string | undefined): Promise<SessionConnection> {

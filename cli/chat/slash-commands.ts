@@ -7,16 +7,30 @@ import { localTime, sessionTable } from '../tui/session-table.ts';
 import { oneLine } from '../tui/text.ts';
 import { jobLines, sessionLines } from './session-and-job-tables.ts';
 import { truncate, wrapWithBullet, paint } from './style.ts';
-import type { Choice, View } from './view.ts';
+import type { Choice, Display, View } from './view.ts';
 
 const MAX_SESSIONS = 20;
 
-export interface SlashCommand {
+/** What a command may use if it is to work in an editor too. */
+export interface SlashContext extends Pick<
+  View,
+  'session' | 'sources' | 'options' | 'focus' | 'latest' | 'control' | 'beginTurn' | 'print' | 'printError'
+> {
+  display: Pick<Display, 'width' | 'choose'>;
+}
+
+export interface CommandListing {
   name: string;
   argument?: string;
   description: string;
-  run(view: View, argument: string): Promise<unknown>;
 }
+
+/** A command is `terminalOnly` if it needs the screen, or does what an editor has controls of its own for. */
+export type SlashCommand = CommandListing &
+  (
+    | { terminalOnly: true; run(view: View, argument: string): Promise<unknown> }
+    | { terminalOnly?: undefined; run(view: SlashContext, argument: string): Promise<unknown> }
+  );
 
 const KEY_HELP = [
   ['Enter', 'Send. A message to a busy agent steers it'],
@@ -32,6 +46,7 @@ const KEY_HELP = [
 export const SLASH_COMMANDS: SlashCommand[] = [
   {
     name: 'help',
+    terminalOnly: true,
     description: 'Show the commands and the keys',
     async run(view) {
       const commands = [...SLASH_COMMANDS, ...(await messageCommands(view))];
@@ -43,9 +58,15 @@ export const SLASH_COMMANDS: SlashCommand[] = [
       printTable(view, columns(rows.map(([what = '', does = '']) => [paint('cyan', what), does])));
     },
   },
-  { name: 'new', description: 'Start a new session', run: (view) => requireOwnChat(view).switchTo(undefined) },
+  {
+    name: 'new',
+    terminalOnly: true,
+    description: 'Start a new session',
+    run: (view) => requireOwnChat(view).switchTo(undefined),
+  },
   {
     name: 'resume',
+    terminalOnly: true,
     argument: '[ID]',
     description: 'Go on with an earlier session',
     async run(view, id) {
@@ -63,12 +84,14 @@ export const SLASH_COMMANDS: SlashCommand[] = [
   },
   {
     name: 'sessions',
+    terminalOnly: true,
     description: "List this project's sessions",
     run: async (view) =>
       printTable(view, sessionTable((await listSessions(view.options)).slice(0, MAX_SESSIONS), false)),
   },
   {
     name: 'fork',
+    terminalOnly: true,
     description: 'Go on in a copy of this session',
     async run(view) {
       const { cwd, env } = requireOwnChat(view).options;
@@ -135,6 +158,7 @@ export const SLASH_COMMANDS: SlashCommand[] = [
   },
   {
     name: 'tree',
+    terminalOnly: true,
     argument: '[AGENT]',
     description: 'Show the agents, or step into one',
     run: (view, agent) => (agent ? view.stepInto(agent) : view.display.showTree()),
@@ -157,6 +181,7 @@ export const SLASH_COMMANDS: SlashCommand[] = [
   },
   {
     name: 'interrupt',
+    terminalOnly: true,
     argument: '[TEXT]',
     description: "Interrupt this agent's model or tool call",
     async run(view, text) {
@@ -166,6 +191,7 @@ export const SLASH_COMMANDS: SlashCommand[] = [
   },
   ...(['pause', 'unpause'] as const).map((name): SlashCommand => ({
     name,
+    terminalOnly: true,
     argument: '[AGENT]',
     description: name === 'pause' ? 'Pause an agent and its subtree' : 'Unpause an agent and its subtree',
     async run(view, agent) {
@@ -175,18 +201,21 @@ export const SLASH_COMMANDS: SlashCommand[] = [
   })),
   {
     name: 'cancel',
+    terminalOnly: true,
     argument: '[AGENT]',
     description: 'Stop an agent and all below it',
     run: (view, agent) => cancelSubtree(view, agent || view.focus),
   },
   {
     name: 'approve',
+    terminalOnly: true,
     argument: '[ID|all]',
     description: 'Allow a call that is waiting',
     run: (view, id) => answerApproval(view, true, id),
   },
   {
     name: 'deny',
+    terminalOnly: true,
     argument: '[ID] [REASON]',
     description: 'Refuse a call that is waiting',
     run(view, words) {
@@ -195,14 +224,20 @@ export const SLASH_COMMANDS: SlashCommand[] = [
       return answerApproval(view, false, isId ? first : '', (isId ? rest : words) || undefined);
     },
   },
-  { name: 'quit', description: 'Leave', run: async (view) => view.leave() },
+  { name: 'quit', terminalOnly: true, description: 'Leave', run: async (view) => view.leave() },
 ];
+
+/** Only `/name` followed by a space or the end is a command, since a message may start with a path such as /tmp/x. */
+export function typedCommand(typed: string): { name: string; argument: string } | undefined {
+  const [, name, argument = ''] = /^\/([a-z][\w:-]*)(?:\s+(.*))?$/s.exec(typed) ?? [];
+  return name === undefined ? undefined : { name, argument: argument.trim() };
+}
 
 /** The commands that are sent as messages, to which the session attaches a skill or the prompt of an MCP server. */
 export async function messageCommands({
   sources,
   session,
-}: Pick<View, 'sources' | 'session'>): Promise<Omit<SlashCommand, 'run'>[]> {
+}: Pick<View, 'sources' | 'session'>): Promise<CommandListing[]> {
   // A session that has stopped cannot be asked.
   const [skills, prompts] = await Promise.all([sources.skills(), session.control.prompts().catch(fallBackTo([]))]);
   return [...skills.map((skill) => ({ ...skill, argument: '' })), ...prompts].map(
@@ -215,7 +250,7 @@ export async function messageCommands({
 }
 
 /** Cancels an agent and its subtree. A chat's root is only interrupted, and its children cancelled, so the chat stays open. */
-export async function cancelSubtree(view: View, agent: string): Promise<void> {
+export async function cancelSubtree(view: SlashContext, agent: string): Promise<void> {
   const control = await view.control();
   if (agent !== '/' || !view.latest.isChat) return view.print(`${await control.cancel({ agent })} is cancelled.`);
   await control.interrupt({ agent });
@@ -237,7 +272,7 @@ function requireOwnChat(view: View): View {
   throw usageError('That works only in a chat of your own.', '`myco` starts one.');
 }
 
-function printTable(view: View, lines: string[]): void {
+function printTable(view: SlashContext, lines: string[]): void {
   view.print(...lines.map((line) => truncate(line, view.display.width)));
 }
 

@@ -1,7 +1,7 @@
 import { diffLines } from 'diff';
-import * as z from 'zod';
-import { loadCallReader, startOf, type PlainCall, type ToolCall } from '../../src/internal.ts';
+import { startOf, type ToolCall } from '../../src/internal.ts';
 import { oneLine } from '../tui/text.ts';
+import { readCall, type CallInput, type ReadCall } from './call-input.ts';
 import { markdownLines } from './markdown.ts';
 import { truncate, wrapWithBullet, paint, sanitize, firstLines, revealControls } from './style.ts';
 
@@ -9,27 +9,6 @@ const MAX_LINES = { command: 4, output: 5, error: 8, diff: 30, created: 10 };
 const NO_OUTPUT = '(no output)';
 const CONTEXT_LINES = 2;
 const DIFF_TIMEOUT_MS = 200;
-
-const plainCallsOf = await loadCallReader();
-
-const optionalText = z.string().optional().catch(undefined);
-const inputSchema = z.object({
-  command: optionalText,
-  path: optionalText,
-  host: optionalText,
-  shell: optionalText,
-  old_str: optionalText,
-  new_str: optionalText,
-  file_text: optionalText,
-  insert_text: optionalText,
-  name: optionalText,
-  task: optionalText,
-  to: optionalText,
-  message: optionalText,
-  summary: optionalText,
-  status: optionalText,
-});
-type Input = z.infer<typeof inputSchema>;
 
 export interface CallResult {
   output: string;
@@ -39,14 +18,14 @@ export interface CallResult {
 /** Draws a tool call and its result in a few lines. */
 export function toolCallLines(call: ToolCall, result: CallResult, width: number): string[] {
   // A patch is drawn a file at a time, and its error once.
-  return plainCallsOf(call).flatMap((plain, index, { length }) => {
+  return readCall(call).flatMap((plain, index, { length }) => {
     const output = index === length - 1 ? result.output : NO_OUTPUT;
     return plainCallLines(plain, call.arguments, { ...result, output }, width);
   });
 }
 
-function plainCallLines(call: PlainCall, written: string, result: CallResult, width: number): string[] {
-  const input: Input = inputSchema.safeParse(call.input).data ?? {};
+function plainCallLines(call: ReadCall, written: string, result: CallResult, width: number): string[] {
+  const { input } = call;
   const bullet = paint(result.isError ? 'red' : 'green', '●');
   const where = [input.host && `on ${input.host}`, input.shell && `in ${input.shell}`].filter(Boolean).join(' ');
   const heading = (verb: string, object = '', note = ''): string =>
@@ -110,7 +89,7 @@ export function outputLines(
   );
 }
 
-function editDiff(input: Input, width: number): { lines: string[]; diffstat: string } {
+function editDiff(input: CallInput, width: number): { lines: string[]; diffstat: string } {
   const { old_str: before = '', new_str, file_text, insert_text } = input;
   const withFinalNewline = (text: string): string => revealControls(text).replace(/(?<=[^\n])$/, '\n');
   const [from, to] = [withFinalNewline(before), withFinalNewline(file_text ?? insert_text ?? new_str ?? '')];

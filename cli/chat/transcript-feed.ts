@@ -1,5 +1,5 @@
 import { textOf, type ReplyDraft, type ViewUpdate, type ToolCall } from '../../src/internal.ts';
-import { count } from '../tui/format-numbers.ts';
+import { compactedLine } from '../tui/event-lines.ts';
 import { oneLine } from '../tui/text.ts';
 import { hasObjected } from '../wording.ts';
 import { toolCallLines } from './tool-calls.ts';
@@ -91,10 +91,8 @@ export class TranscriptFeed {
         this.#calls.delete(record.callId);
         return call ? [toolCallLines(call, { output: textOf(record.content), isError: record.isError }, width)] : [];
       }
-      case 'compacted': {
-        const { tokensBefore, tokens } = record;
-        return [[paint('dim', `Compacted, from about ${count(tokensBefore)} tokens to ${count(tokens)}.`)]];
-      }
+      case 'compacted':
+        return [[paint('dim', compactedLine(record))]];
       case 'agent.retry':
       case 'agent.ended':
         return [...this.#flushPartialReply(width), sessionEventLines(record, width)];

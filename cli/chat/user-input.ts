@@ -1,7 +1,7 @@
 import { usageError } from '../output.ts';
 import { deliveredTo } from '../wording.ts';
 import { outputLines } from './tool-calls.ts';
-import { messageCommands, SLASH_COMMANDS } from './slash-commands.ts';
+import { messageCommands, SLASH_COMMANDS, typedCommand } from './slash-commands.ts';
 import { wrapWithBullet, paint, sanitize } from './style.ts';
 import type { View } from './view.ts';
 
@@ -10,9 +10,8 @@ const MAX_SHELL_LINES = 40;
 /** Acts on what the user has typed: a command, a `!command`, or a message. Resolves with false if it was refused. */
 export async function submit(view: View, typed: string): Promise<boolean> {
   try {
-    // Only `/name` followed by a space or the end is a command, since a message may start with a path such as /tmp/x.
-    const [, name, argument = ''] = /^\/([a-z][\w:-]*)(?:\s+(.*))?$/s.exec(typed) ?? [];
-    if (name !== undefined) await runCommand(view, name, argument.trim(), typed);
+    const command = typedCommand(typed);
+    if (command) await runCommand(view, command.name, command.argument, typed);
     else if (/^!\s*\S/.test(typed)) runShell(view, typed.slice(1).trim());
     else await sendMessage(view, typed);
     return true;

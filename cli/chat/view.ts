@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { MycoError, type Usage } from '../../src/index.ts';
 import { fallBackTo, isBug, type ChatOptions, type ChatInputSources, type ViewUpdate } from '../../src/internal.ts';
 import { oneLine } from '../tui/text.ts';
+import { hintForStoppedChat } from '../wording.ts';
 import { TranscriptFeed } from './transcript-feed.ts';
 import { errorLines } from './session-events.ts';
 import { usageSince } from './status-lines.ts';
@@ -10,7 +11,7 @@ import { openChat, type SessionConnection } from './session-connection.ts';
 
 const POLL_MS = { busy: 50, idle: 300 };
 /** Makes a query return an agent's current state, without any records. */
-const NO_RECORDS = { after: Number.MAX_SAFE_INTEGER, newsAfter: Number.MAX_SAFE_INTEGER };
+export const NO_RECORDS = { after: Number.MAX_SAFE_INTEGER, newsAfter: Number.MAX_SAFE_INTEGER };
 
 export interface Choice {
   value: string;
@@ -195,10 +196,6 @@ export class View {
     const { error } = (await this.session.leave()) ?? {};
     const { agent } = this.latest;
     this.latest = { ...this.latest, agent: { ...agent, isAtWork: false }, others: [], othersAtWork: 0, approvals: [] };
-    const hint =
-      error?.code === 'BudgetExhausted'
-        ? error.hint
-        : `${error?.hint.replace(/(Then )?`myco resume.*/, '') ?? ''}Your next message goes on from here.`;
-    if (error) this.print(...errorLines({ ...error, hint }, this.display.width));
+    if (error) this.print(...errorLines({ ...error, hint: hintForStoppedChat(error) }, this.display.width));
   }
 }

@@ -3,7 +3,7 @@ import { clockTime, someOf, textOf } from '../../src/internal.ts';
 import { asWarning, paintStderr } from '../output.ts';
 import { SENT_BACK_FREE } from '../wording.ts';
 import { approvalLines } from './approvals.ts';
-import { duration } from './format-numbers.ts';
+import { count, duration } from './format-numbers.ts';
 import { oneLine, type Style } from './text.ts';
 
 const MAX_DETAIL_CHARS = 200;
@@ -40,6 +40,10 @@ export function howToAnswer({ task }: EventOf<'task.asked'>): string {
 
 export function waitingFor({ subject, until, time }: EventOf<'outage.began'>): string {
   return `waiting for ${oneLine(subject)} until ${clockTime(until, time)}`;
+}
+
+export function compactedLine({ tokensBefore, tokens }: EventOf<'compacted'>): string {
+  return `Compacted, from about ${count(tokensBefore)} tokens to ${count(tokens)}.`;
 }
 
 export function waitIsOver({ subject }: EventOf<'outage.ended'>): string {

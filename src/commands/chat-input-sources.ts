@@ -2,20 +2,24 @@ import { appendFileSync, mkdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import * as z from 'zod';
 import { loadConfig } from '../config/config.ts';
+import { addMcpServers } from '../config/given-mcp-servers.ts';
 import { locate, type Locations } from '../config/locations.ts';
-import { readAttachments, mentionsIn, type AttachmentContext } from '../context/attachments.ts';
+import { attachmentOf, readAttachments, mentionsIn, type AttachmentContext } from '../context/attachments.ts';
 import { filesUnder } from '../context/list-files.ts';
 import { loadSkills, type Skill, type Skills } from '../context/skills.ts';
 import { writeAtomically } from '../core/atomic-write.ts';
+import { decodeText, isBinary } from '../core/encoding.ts';
 import { orElse } from '../core/errors.ts';
 import { parseJson } from '../core/json.ts';
 import type { Content } from '../core/messages.ts';
+import { readProjectFile, rootFor } from '../core/project-file.ts';
 import { redactor, type Redact } from '../core/secrets.ts';
 import { knownModels } from '../models/catalogue.ts';
-import type { Surroundings } from '../session/options.ts';
+import type { ChatOptions } from '../session/options.ts';
 
 const MAX_ENTRIES = 1000;
 const MAX_ENTRY_CHARS = 10_000;
+const MAX_SHOWN_FILE_BYTES = 256 * 1024;
 
 const entrySchema = z.object({ project: z.string(), text: z.string() });
 
@@ -23,17 +27,19 @@ const entrySchema = z.object({ project: z.string(), text: z.string() });
 export class ChatInputSources {
   /** The models that have a key or are in the config. Others can be named too. */
   readonly models: string[];
+  readonly redact: Redact;
   readonly #context: AttachmentContext;
-  readonly #redact: Redact;
   #skills: Promise<Skills> | undefined;
   readonly #locations: Locations;
   readonly #historyFile: string;
 
-  constructor({ cwd = process.cwd(), env = process.env }: Surroundings) {
+  constructor({ cwd = process.cwd(), env = process.env, mcpServers }: ChatOptions) {
     const locations = locate(cwd, env);
-    const { toolEnv, secrets, settings, providers } = loadConfig(locations, env, {});
+    const config = loadConfig(locations, env, {});
+    addMcpServers(config, mcpServers);
+    const { toolEnv, secrets, settings, providers } = config;
     this.#context = { ...locations, env: toolEnv };
-    this.#redact = redactor(secrets);
+    this.redact = redactor(secrets);
     this.#locations = locations;
     this.#historyFile = join(locations.home, 'history.jsonl');
     const usable = [...providers.values()].flatMap(({ name, apiKey }) => (apiKey ? knownModels(name) : []));
@@ -60,6 +66,20 @@ export class ChatInputSources {
     return readAttachments(names, this.#context, signal);
   }
 
+  attachBytes(name: string, bytes: Buffer): Promise<Content> {
+    return attachmentOf(name, bytes);
+  }
+
+  /** A file's text with keys redacted. Null if there is no such file, and undefined if it is large, binary or unreadable. */
+  textOfFile(path: string): string | null | undefined {
+    return orElse(undefined, () => {
+      const root = rootFor(path, this.#locations.project);
+      const bytes = readProjectFile(path, { root, maxBytes: MAX_SHOWN_FILE_BYTES });
+      if (!bytes) return null;
+      return isBinary(bytes) ? undefined : this.redact(decodeText(bytes));
+    });
+  }
+
   /** What has been typed in this project, the oldest first. */
   history(): string[] {
     const lines = orElse('', () => readFileSync(this.#historyFile, 'utf8')).split('\n');
@@ -74,7 +94,7 @@ export class ChatInputSources {
     if (words.length > MAX_ENTRY_CHARS) return;
     orElse(undefined, () => {
       mkdirSync(this.#locations.home, { recursive: true, mode: 0o700 });
-      const entry = JSON.stringify({ project: this.#locations.project, text: this.#redact(words) });
+      const entry = JSON.stringify({ project: this.#locations.project, text: this.redact(words) });
       appendFileSync(this.#historyFile, `${entry}\n`, { mode: 0o600 });
     });
   }

@@ -3,7 +3,7 @@ import type { Problem } from './provider-problem.ts';
 
 const VARIABLE = /\$\{(\w+)\}/g;
 /** The names of headers that carry a credential, which not all of Portkey's do. Other values also occur as ordinary text. */
-const CREDENTIAL_NAME = /auth|(?<!port)key|token|secret|passw|cookie|credential|signature|jwt/i;
+export const CREDENTIAL_NAME = /auth|(?<!port)key|token|secret|passw|cookie|credential|signature|jwt/i;
 const SENDABLE = /^[\t -~]*$/;
 
 export interface ProviderHeaders {
@@ -47,6 +47,6 @@ export function resolveHeaders(
   };
 }
 
-function withAndWithoutScheme(value: string): string[] {
+export function withAndWithoutScheme(value: string): string[] {
   return [value, value.slice(value.indexOf(' ') + 1)];
 }

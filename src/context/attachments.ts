@@ -47,15 +47,22 @@ export async function readAttachments(
   context: AttachmentContext,
   signal?: AbortSignal,
 ): Promise<Content> {
-  const parts = [...new Set(names)].map((name) =>
-    readAttachment(name, context, signal).catch((error: unknown) => {
-      if (isBug(error)) throw error;
-      const hint = 'Leave it out, or name it in plain words, and the agent can read the part that it needs.';
-      const reason = messageOf(error).replace(/(?<![.?])$/, '.');
-      throw new MycoError('UsageInvalid', `${name} cannot be attached: ${reason}`, { hint });
-    }),
-  );
+  const parts = [...new Set(names)].map((name) => readAttachment(name, context, signal).catch(refusalOf(name)));
   return (await Promise.all(parts)).flat();
+}
+
+/** Text or an image that is already at hand, as parts of a message. Throws if it cannot be attached. */
+export function attachmentOf(name: string, bytes: Buffer): Promise<Content> {
+  return toContent(name, bytes).catch(refusalOf(name));
+}
+
+function refusalOf(name: string): (error: unknown) => never {
+  return (error) => {
+    if (isBug(error)) throw error;
+    const hint = 'Leave it out, or name it in plain words, and the agent can read the part that it needs.';
+    const reason = messageOf(error).replace(/(?<![.?])$/, '.');
+    throw new MycoError('UsageInvalid', `${name} cannot be attached: ${reason}`, { hint });
+  };
 }
 
 async function readAttachment(name: string, context: AttachmentContext, signal?: AbortSignal): Promise<Content> {

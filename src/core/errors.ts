@@ -118,6 +118,9 @@ export class MycoError extends Error {
 /** An error that ended a run before it had a session, whatever the same code would mean later. */
 export class NotStarted extends MycoError {}
 
+/** The error for a model whose key is not set. An editor is told of it in a way of its own. */
+export class NoKey extends MycoError {}
+
 /** An expected failure as plain data, to be returned or recorded instead of thrown. */
 export function failure(code: ErrorCode, message: string, details?: ErrorDetails): ErrorInfo {
   return new MycoError(code, message, details).toJSON();

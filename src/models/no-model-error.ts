@@ -1,6 +1,6 @@
 import type { Config } from '../config/config.ts';
 import { presenceHere } from '../config/installed-agents.ts';
-import { MycoError } from '../core/errors.ts';
+import { MycoError, NoKey } from '../core/errors.ts';
 
 /**
  * The error for when no model is chosen, and none of `keyVariables`, which would each choose one, is set. It names the
@@ -19,7 +19,7 @@ export function noModelError(config: Config, keyVariables: string[]): MycoError 
     const hint = `Name one with ${choices.join(' or ')}, or as \`model\` in the config; or set ${setKey}.${offer}`;
     return new MycoError('ConfigInvalid', 'No model is chosen.', { hint });
   }
-  return new MycoError('ConfigInvalid', 'No model is chosen, and no key is set.', {
+  return new NoKey('ConfigInvalid', 'No model is chosen, and no key is set.', {
     hint: `Set ${setKey}; or name a local model, as in \`--model ollama/qwen3-coder\`. \`myco demo\` needs neither.${offer}`,
   });
 }

@@ -5,7 +5,7 @@ import { withholdCredentialsOf, type Config } from '../config/config.ts';
 import { providerServing, type Provider } from '../config/providers.ts';
 import { repositoryAround } from '../config/repository.ts';
 import type { ModelSettings } from '../config/schema.ts';
-import { MycoError } from '../core/errors.ts';
+import { MycoError, NoKey } from '../core/errors.ts';
 import { EFFORTS, type Effort } from '../core/messages.ts';
 import { requireInstalled } from '../core/optional-packages.ts';
 import { rootFor } from '../core/project-file.ts';
@@ -95,7 +95,7 @@ function usableProvider(name: string, config: Config): Provider {
   if (keyVariable && !apiKey) {
     const hint = `Set ${keyVariable}, or choose another \`--model\`.`;
     const message = `The provider "${name}" needs a key, and ${keyVariable} is not set.`;
-    throw new MycoError('ConfigInvalid', message, { hint });
+    throw new NoKey('ConfigInvalid', message, { hint });
   }
   if (apiKey && !/^[!-~]+$/.test(apiKey)) {
     const hint = 'Copy the key again: it may have picked up a space, a quote or a line break.';

@@ -1,4 +1,5 @@
 import { rm } from 'node:fs/promises';
+import { addMcpServers } from '../config/given-mcp-servers.ts';
 import { onAbort } from '../core/abort.ts';
 import { ROOT } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
@@ -41,12 +42,13 @@ export async function startChat({ signal, ...options }: ChatOptions): Promise<Ru
 
   const run = await (options.session === undefined
     ? startNew(chatOptions, prepare)
-    : reopenSession(chatOptions, prepare, { check: refuseIfNoChat }));
+    : reopenSession(chatOptions, prepare, { check: refuseIfNoChat, mcpServers: options.mcpServers }));
   return { ...run, result: run.result.finally(() => isEmpty() && rm(run.folder, { recursive: true, force: true })) };
 }
 
 async function startNew(options: ChatOptions, prepare: (session: Session) => Promise<Work>): Promise<Run> {
   const preflight = new Preflight(options);
+  addMcpServers(preflight.config, options.mcpServers);
   await preflight.conversationModel();
   return startSession(preflight, options, { title: '' }, prepare);
 }

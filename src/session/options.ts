@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import type { GivenMcpServers } from '../config/given-mcp-servers.ts';
 import { describeIssues, MycoError } from '../core/errors.ts';
 import { EFFORTS, type Effort } from '../core/messages.ts';
 import type { SessionEvent } from './control/events.ts';
@@ -39,6 +40,8 @@ export interface PromptOptions extends SessionOptions {
 export interface ChatOptions extends SessionOptions {
   /** The id, or an id prefix, of a session to continue. The default is a new session. */
   session?: string;
+  /** Servers besides those of the config, for as long as this process runs the chat. They are not recorded. */
+  mcpServers?: GivenMcpServers;
 }
 
 export interface DraftOptions extends SessionOptions {

@@ -1,4 +1,5 @@
 import { chosenModel } from '../config/agent-choice.ts';
+import { addMcpServers, type GivenMcpServers } from '../config/given-mcp-servers.ts';
 import { locate } from '../config/locations.ts';
 import type { SessionState } from '../rollout/state.ts';
 import { childOf, ROOT, type Address } from '../core/address.ts';
@@ -45,13 +46,14 @@ interface ReopenHooks {
   /** The tasks to try again, whose model must be usable, and what to record before the agents are restored. */
   retried?: Retried;
   amend?: (session: Session) => Promise<void>;
+  mcpServers?: GivenMcpServers;
 }
 
 /** Takes a session's lock, restores its agents, and launches the session with the work that `prepare` gives. */
 export async function reopenSession(
   options: ResumeOptions,
   prepare: SessionLaunch['prepare'],
-  { report, check, amend, retried }: ReopenHooks,
+  { report, check, amend, retried, mcpServers }: ReopenHooks,
 ): Promise<Run> {
   const { cwd = process.cwd(), env = process.env } = options;
   const locations = locate(cwd, env);
@@ -81,6 +83,7 @@ export async function reopenSession(
     });
     if (history.state.resolvedPlans.get(ROOT)?.commission.pullRequest)
       await (await import('./pull-request/remotes.ts')).keepTokensFromWorkers(preflight);
+    addMcpServers(preflight.config, mcpServers);
     await checkModelsAndRoles(history.state, preflight);
     if (retried?.model) await preflight.model(retried.model);
     const { state } = history;

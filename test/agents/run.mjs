@@ -1,11 +1,15 @@
-// Installs the real adapters outside the repository, and runs their tests where there is no network but loopback.
+// Installs the real adapters and `acpx` outside the repository, and runs their tests where there is no network but loopback.
 // `--install` only installs. Any other argument goes to Vitest.
 import { spawnSync } from 'node:child_process';
 import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 
-const ADAPTERS = { '@agentclientprotocol/claude-agent-acp': '0.117.1', '@agentclientprotocol/codex-acp': '2.13.0' };
+const PACKAGES = {
+  acpx: '0.19.1',
+  '@agentclientprotocol/claude-agent-acp': '0.117.1',
+  '@agentclientprotocol/codex-acp': '2.13.0',
+};
 const OLDEST_NODE = 22;
 const LOOPBACK_ONLY = [
   ...(process.getuid() === 0 ? [] : ['--map-root-user']),
@@ -17,7 +21,7 @@ const LOOPBACK_ONLY = [
 ];
 
 const cache = process.env.XDG_CACHE_HOME ?? join(homedir(), '.cache');
-const folder = process.env.AGENTS_FOLDER ?? join(cache, 'myco-test-agents', Object.values(ADAPTERS).join('-'));
+const folder = process.env.AGENTS_FOLDER ?? join(cache, 'myco-test-agents', Object.values(PACKAGES).join('-'));
 const args = process.argv.slice(2);
 
 function run(program, words, env = process.env) {
@@ -29,7 +33,7 @@ function install() {
   const done = join(folder, 'installed');
   if (existsSync(done)) return;
   mkdirSync(folder, { recursive: true });
-  const packages = Object.entries(ADAPTERS).map(([name, version]) => `${name}@${version}`);
+  const packages = Object.entries(PACKAGES).map(([name, version]) => `${name}@${version}`);
   const quiet = ['--no-audit', '--no-fund', '--loglevel=error'];
   run('npm', ['install', '--ignore-scripts', '--save-exact', ...quiet, '--prefix', folder, ...packages]);
   writeFileSync(done, '');

@@ -1,0 +1,35 @@
+import * as z from 'zod';
+import { loadCallReader, type ToolCall } from '../../src/internal.ts';
+
+const plainCallsOf = await loadCallReader();
+
+const optionalText = z.string().optional().catch(undefined);
+const inputSchema = z.object({
+  command: optionalText,
+  path: optionalText,
+  host: optionalText,
+  shell: optionalText,
+  old_str: optionalText,
+  new_str: optionalText,
+  file_text: optionalText,
+  insert_text: optionalText,
+  name: optionalText,
+  task: optionalText,
+  to: optionalText,
+  message: optionalText,
+  summary: optionalText,
+  status: optionalText,
+  query: optionalText,
+  url: optionalText,
+});
+export type CallInput = z.infer<typeof inputSchema>;
+
+export interface ReadCall {
+  name: string;
+  input: CallInput;
+}
+
+/** The arguments of a call that are worth showing. A patch gives one call of the edit tool for each file. */
+export function readCall(call: ToolCall): ReadCall[] {
+  return plainCallsOf(call).map(({ name, input }) => ({ name, input: inputSchema.safeParse(input).data ?? {} }));
+}
