@@ -25,7 +25,9 @@ export function giteaTransport(
       throw new MycoError('ForgeRefused', `There is no token for ${site}.`, { hint: signInHint });
     const { webFetch } = await import('../core/web-fetch.ts');
     const headers = { authorization: `token ${token}`, 'content-type': 'application/json' };
-    const init: RequestInit = { method, headers, body: body && JSON.stringify(body), redirect: 'manual', signal };
+    // On Node 20, `fetch` refuses the signal of a `sharedController`.
+    const own = signal && AbortSignal.any([signal]);
+    const init: RequestInit = { method, headers, body: body && JSON.stringify(body), redirect: 'manual', signal: own };
     let url = new URL(path, root);
     for (let redirects = 0; ; redirects++) {
       const response = await webFetch(url, init, SILENCE_MS);

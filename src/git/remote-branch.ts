@@ -1,7 +1,8 @@
 import { MycoError } from '../core/errors.ts';
 import type { Git, GitResult } from './git.ts';
 
-const NO_PROMPTS = { GIT_TERMINAL_PROMPT: '0', GCM_INTERACTIVE: 'never' };
+/** ssh may not ask at the terminal either, or the check before a run would pass where the push at its end cannot. */
+const NO_PROMPTS = { GIT_TERMINAL_PROMPT: '0', GCM_INTERACTIVE: 'never', SSH_ASKPASS_REQUIRE: 'force' };
 /** Overrides the settings with which a push or a fetch would carry more than the one branch. */
 const ONLY_THE_BRANCH = {
   push: ['--no-follow-tags', '--recurse-submodules=no'],

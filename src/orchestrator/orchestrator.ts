@@ -3,6 +3,7 @@ import { MycoError } from '../core/errors.ts';
 import type { endedBy, Outcome } from '../core/outcome.ts';
 import { inertCommitMessage } from '../forge/inert-text.ts';
 import { LOCAL } from '../hosts/host.ts';
+import { NO_SETUP } from '../plan/plan.ts';
 import type { ResolvedPlan } from '../rollout/plan-records.ts';
 import { ancestorsOf, type LiveAgent } from '../supervisor/registry.ts';
 import type { PlanService, PreparedChild } from '../supervisor/spawner.ts';
@@ -29,7 +30,7 @@ import { TaskDrivers } from './task-drivers.ts';
 import { WorkspaceFactory, type WorkspaceSpec } from './workspace-factory.ts';
 import { WorktreeChild } from './worktree-child.ts';
 
-/** A made-up owner for the workspace of `--check`, which gives its worktree a folder of its own. No agent has this address. */
+/** A made-up owner for the workspace of `--check` or of `aside`, which gives its worktree a folder of its own. No agent has this address. */
 const REHEARSAL = childOf(ROOT, 'rehearsal');
 
 /** A plan whose workspace is open, and which is now either run or abandoned. */
@@ -92,7 +93,9 @@ export class Orchestrator implements PlanService {
 
   /** Lends `use` a workspace with the plan's rules that is no part of its run, in which to make and gate a commit. */
   async aside<T>(plan: ResolvedPlan, use: (workspace: GitWorkspace) => Promise<T>): Promise<T> {
-    const workspace = await this.#workspaces.worktrees(REHEARSAL, this.#specOf(plan), 'together');
+    const { skipsSetup } = this.deps.rollout.state.plans.get(ROOT)?.checked ?? {};
+    const rules = skipsSetup ? { ...plan.rules, setup: NO_SETUP } : plan.rules;
+    const workspace = await this.#workspaces.worktrees(REHEARSAL, this.#specOf({ ...plan, rules }), 'together');
     return use(workspace).finally(() => workspace.close());
   }
 

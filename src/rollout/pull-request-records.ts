@@ -45,8 +45,8 @@ export const pullRequestEntries = [
 export type PullRequestEntry = z.infer<(typeof pullRequestEntries)[number]>;
 
 export interface PullRequestFacts {
-  /** The last commit that may have reached the remote. */
-  pushed?: string;
+  /** Whether any of the work may have reached the remote. */
+  mayBePushed?: boolean;
   link?: PullRequestLink;
   /** What myco last made it. A person may have changed that since. */
   isDraft?: boolean;
@@ -55,7 +55,8 @@ export interface PullRequestFacts {
 }
 
 export function applyToPullRequest(facts: PullRequestFacts, record: PullRequestEntry): void {
-  if (record.type === 'pr.pushing') facts.pushed = record.commit;
-  else if (record.type === 'pr.published') Object.assign(facts, { link: record.link, isDraft: record.isDraft });
+  if (record.type === 'pr.pushing') facts.mayBePushed = true;
+  else if (record.type === 'pr.published')
+    Object.assign(facts, { mayBePushed: true, link: record.link, isDraft: record.isDraft });
   else facts.replies.set(record.task, record.type === 'pr.replied' ? 'sent' : 'begun');
 }

@@ -78,6 +78,8 @@ export async function resolveUserPlan(
   const earlier = resolvedPlan.tasks.length > 0 ? await sessionsOfPlan(locations, file.path) : [];
   const reminder = earlier.map(reminderOf).find(Boolean);
   if (reminder) warn(reminder);
+  // With `pr`, the forge is asked whether that pull request is still open.
+  if (options.pr === undefined && earlier[0]?.pullRequests[0]) warn(reminderOfPullRequest(earlier[0]));
   if (!options.pr || resolvedPlan.tasks.length === 0) return resolvedPlan;
   const { preparePullRequest } = await import('./pull-request/prepare.ts');
   return { ...resolvedPlan, pullRequest: await preparePullRequest(resolvedPlan, options, preflight) };
@@ -184,6 +186,11 @@ function reminderOf({ id, status, resumable, branch }: SessionSummary): string |
   if (resumable)
     return `Session ${id} of this plan is unfinished${where}. ${afresh} To go on with it instead: myco resume ${id}`;
   return branch ? `Session ${id} ran this plan${where}. ${afresh} To see it: myco resume ${id}` : undefined;
+}
+
+function reminderOfPullRequest({ id, pullRequests: [url] }: SessionSummary): string {
+  const ways = `\`myco retry --session ${id}\` and \`myco follow ${id}\` add to it.`;
+  return `Session ${id} has opened ${url} for this plan. This run lands on your branch. While that is open, ${ways}`;
 }
 
 export function usesWorktrees({ isolation, merge, pr }: PlanOptions, { locations }: Preflight): boolean {

@@ -70,7 +70,7 @@ async function newStartOf(
   const { state } = session.rollout;
   const { locations, config } = session.preflight;
   const { pullRequest } = planOf(state).commission;
-  if (pullRequest && state.pullRequest.pushed) {
+  if (pullRequest && state.pullRequest.mayBePushed) {
     const { startOfRetry } = await import('./pull-request/next-round.ts');
     return { base: await startOfRetry(pullRequest, session), onto: plan.started.onto };
   }

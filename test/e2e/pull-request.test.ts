@@ -99,6 +99,20 @@ test('a remote that is down is refused before the run, and after it leaves a ses
   expect(project.read('plan.md')).toContain('[ ]');
 });
 
+test('GitLab gets its merge request by push options, and a later run of the plan is reminded of it', async () => {
+  const url = 'https://gitlab.example/team/app/-/merge_requests/4';
+  const { project, remote, there } = await withRemote({
+    plan: '- [ ] light: Make light\n  - run: touch on\n',
+    config: '[forge]\nkind = "gitlab"',
+  });
+  there('config', 'receive.advertisePushOptions', 'true');
+  writeFiles(remote, { 'hooks/post-receive': `#!/bin/sh\nenv > "$OUT/options"\necho '  ${url}'\n` });
+  chmodSync(join(remote, 'hooks/post-receive'), 0o755);
+  expect((await project.orchestrate('--pr')).result.pullRequest).toEqual({ url, number: 4 });
+  expect(project.sign('options')).toContain('=merge_request.title=Make light\n');
+  expect((await project.run(['orchestrate', 'plan.md', '--check'])).stderr).toContain(`has opened ${url}`);
+});
+
 test('with nothing merged, nothing is pushed', async () => {
   const { project, branch } = await withRemote({ plan: '- [ ] light: Make light\n  - run: "false"\n' });
   expect((await project.orchestrate('--pr')).result.text).toContain('there is no pull request');

@@ -20,6 +20,8 @@ import { remotesOf, type Remotes } from './remotes.ts';
 const LONGEST_TITLE = 120;
 const LONGEST_SLUG = 40;
 const SUFFIX_LENGTH = 5;
+/** The whole rollout of each is read. */
+const MOST_EARLIER_SESSIONS = 20;
 
 /** Whatever goes wrong here is an error of the start, with its exit code, since there is no session yet. */
 export function preparePullRequest(
@@ -79,10 +81,10 @@ async function checkRemotes({ git, head, base }: Remotes, { warn }: Preflight, s
 /** Refuses to do tasks again that an open pull request has. A forge with no API cannot say, so that only gets a warning. */
 async function refuseIfAlreadyOpen(plan: ResolvedPlan, { forge }: Remotes, preflight: Preflight): Promise<void> {
   const { locations, warn } = preflight;
-  for (const { id } of await sessionsOfPlan(locations, plan.path)) {
+  for (const { id } of (await sessionsOfPlan(locations, plan.path)).slice(0, MOST_EARLIER_SESSIONS)) {
     const { state } = (await readHistory(sessionRef(locations.home, id).folder).catch(fallBackTo(undefined))) ?? {};
     const earlier = state?.resolvedPlans.get(ROOT)?.commission;
-    if (!earlier?.pullRequest || !state?.pullRequest.pushed) continue;
+    if (!earlier?.pullRequest || !state?.pullRequest.mayBePushed) continue;
     const shared = plan.tasks.filter(({ key }) => earlier.tasks.some((task) => task.key === key)).map(({ id }) => id);
     if (shared.length === 0) continue;
     const { branch } = earlier.pullRequest;

@@ -11,6 +11,7 @@ import { tickedTree } from '../../orchestrator/ticked-tree.ts';
 import type { ResolvedPlan } from '../../rollout/plan-records.ts';
 import type { PullRequestLink, PullRequestSpec } from '../../rollout/pull-request-records.ts';
 import type { GitWorkspace } from '../../workspace/git-workspace.ts';
+import { recordMeta } from '../records.ts';
 import type { Session } from '../session.ts';
 import { isUnfinished, withReport } from './body.ts';
 import { publiciser } from './public-text.ts';
@@ -32,7 +33,7 @@ export class Publisher {
     const [before, after] = await Promise.all(
       [workspace.origin.base, workspace.queue.tip].map((commit) => repository.treeOf(commit)),
     );
-    if (before === after && !this.session.rollout.state.pullRequest.pushed) return NOTHING_TO_OPEN;
+    if (before === after && !this.session.rollout.state.pullRequest.mayBePushed) return NOTHING_TO_OPEN;
     try {
       return { landed: true, text: await this.#publish(workspace, signal) };
     } catch (error) {
@@ -55,6 +56,8 @@ export class Publisher {
     const said = await this.#push(workspace, remotes, isDraft, signal);
     const opened = remotes.forge && (await this.#describe(remotes.forge, isDraft, signal));
     const link: PullRequestLink | undefined = opened ? { url: opened.url, number: opened.number } : this.#linkIn(said);
+    if (link?.number && !rollout.state.meta.pullRequests.includes(link.url))
+      await recordMeta(rollout, { agent: ROOT, pullRequests: [...rollout.state.meta.pullRequests, link.url] });
     await rollout.append({ type: 'pr.published', link, isDraft });
     const pushed = `Pushed to ${remotes.head.label}.`;
     if (opened && opened.state !== 'open')

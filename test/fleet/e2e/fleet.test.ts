@@ -42,6 +42,18 @@ test(
   },
 );
 
+test("with --pr, a fleet's work goes to a branch of the remote, and closes no issue", SLOW, async (context) => {
+  const fleet = await Fleet.create(context, {
+    files: { 'plan.md': plan('true', '- [ ] a: Add a') },
+    script: { '/a': [does('touch a', 'Fixes #3.')] },
+  });
+  fleet.project.git('push', '--quiet', 'origin', 'main');
+  await fleet.worker('one');
+  const { code, stderr } = await fleet.orchestrate('--pr', '--remote', 'origin');
+  expect([code, fleet.project.has('a')], stderr).toEqual([0, false]);
+  expect(fleet.git('log', '--format=%B', '--branches=myco-add-a-*')).toMatch(/^Tick.*Refs #3/s);
+});
+
 test('what a fleet has landed is not run again when its tick is dropped', SLOW, async (context) => {
   const source = plan('true', '- [ ] a: Add a', '  - run: echo a >> a');
   const fleet = await Fleet.create(context, { plan: source });

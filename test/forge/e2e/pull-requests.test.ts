@@ -46,11 +46,13 @@ describe.for(FORGE_KINDS)('%s', (kind) => {
         '/dark': [calls(report('The switch is stuck.', 'failed')), does('echo off > dark.txt')],
         '/check-1': [does('touch linted.txt')],
         '/comment-1': [does('echo ON > light.txt', 'It shouts now.')],
+        '/comment-3': Array(2).fill(calls(report('It is right as it is.'))),
         '/comment-2': [calls(call('report', { status: 'blocked', summary: 'Unclear.', question: 'How loud?' }))],
       },
     });
     await repository.connect(project.dir);
     const first = await command('orchestrate', 'plan.md', '--pr');
+    expect(first.result.error).toBeNull();
     const [draft] = await repository.pullRequests();
     expect(draft).toMatchObject({ title: 'Lights', isDraft: true, base: 'main' });
     expect(draft!.body).toMatch(/Needs attention.*The switch is stuck.*light: Make light.*`gate` passed/s);
@@ -85,10 +87,14 @@ describe.for(FORGE_KINDS)('%s', (kind) => {
     ]);
 
     await repository.comment(1, 'dev', 'Louder.');
+    await repository.comment(1, 'owner', 'Is this right?');
     expect((await command('follow')).result.text).toContain('Not done: comment-2.');
-    expect((await replies()).map(({ text }) => text.includes('How loud?'))).toEqual([false, true]);
+    expect((await replies()).map(({ text }) => text).join()).toMatch(/shouts now.*How loud\?.*no change to make/s);
+    expect(await replies()).toHaveLength(3);
     expect((await command('follow')).result.text).toContain('nothing new');
     expect(JSON.parse(await project.command('report', '--json')).pullRequest).toEqual(first.result.pullRequest);
+    await repository.merge(1);
+    expect((await project.run(['retry', 'comment-2'])).stderr).toContain('is merged');
   });
 
   test('from a fork, for a user who may not push to the project itself', async (context) => {
@@ -112,10 +118,9 @@ describe.for(FORGE_KINDS)('%s', (kind) => {
     });
     await repository.connect(project.dir);
     const hook = join(project.dir, '.git/hooks/pre-push');
-    const killAtPush = async (args: string[], before?: () => Promise<unknown>) => {
+    const killAtPush = async (args: string[]) => {
       project.write({ '.git/hooks/pre-push': `#!/bin/sh\ntouch "$OUT/pushing"\n${until('never')}\n` });
       chmodSync(hook, 0o755);
-      await before?.();
       await project.kill(args, () => expect.poll(() => existsSync(join(project.out, 'pushing'))).toBe(true));
       for (const file of [hook, join(project.out, 'pushing')]) rmSync(file);
     };
@@ -141,6 +146,9 @@ describe.for(FORGE_KINDS)('%s', (kind) => {
     const tasks = await there('log', '--format=%(trailers:key=Myco-Task,valueonly)', await head());
     expect(tasks.split(/\s+/)).toEqual(['comment-1', 'light']);
   });
+
+  // The rest does not depend on the forge.
+  if (kind !== 'gitea') return;
 
   test('--watch merges a base that moves, has a worker mend a conflict or a red gate, and ends at the merge', async (context) => {
     const repository = await newRepository(context);
@@ -183,14 +191,20 @@ describe.for(FORGE_KINDS)('%s', (kind) => {
     });
   });
 
-  test('cancel stops a watch', async (context) => {
+  test('cancel stops a watch, and a pull request that is closed is not opened again', async (context) => {
     const repository = await newRepository(context);
-    const { project, command } = await checkoutOf(repository, { plan: '- [ ] light: Make light\n  - run: touch on\n' });
+    const { project, command } = await checkoutOf(repository, {
+      plan: '- [ ] light: Make light\n  - run: touch on\n- [ ] dark: Make dark\n  - run: cp "$OUT/off" off\n',
+    });
     await repository.connect(project.dir);
     await command('orchestrate', 'plan.md', '--pr');
     const { printed, ended } = project.runInBackground(['follow', '--watch', '--json']);
     await expect.poll(() => printed.stdout).toContain('Watching');
     await project.command('cancel');
     expect(parseRun(await ended).result.status).toBe('cancelled');
+    await repository.close(1);
+    writeFileSync(join(project.out, 'off'), '');
+    expect((await command('retry')).result.text).toContain('already closed');
+    expect(await repository.pullRequests()).toMatchObject([{ state: 'closed' }]);
   });
 });
