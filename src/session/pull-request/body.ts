@@ -35,12 +35,12 @@ export function withReport(body: string, state: SessionState, publicise: Publici
   return before + paragraphs(START, ...kept, kept.length < blocks.length && LEFT_OUT, END) + after;
 }
 
-/** Whether a task of the user's has failed or asks a question. One that myco added counts only if it asks. */
+/** Whether one of the plan's own tasks is not done. An added one may be settled by a later one, and must not keep a draft for ever. */
 export function isUnfinished({ plans, tasks }: SessionState): boolean {
   const { started, fixTasks = [] } = plans.get(ROOT) ?? {};
   return (started?.tasks ?? [])
     .flatMap(({ task }) => tasks.get(task) ?? [])
-    .some(({ id, open, status, question }) => open && status !== 'done' && (question || !fixTasks.includes(id)));
+    .some(({ id, open, status }) => open && status !== 'done' && !fixTasks.includes(id));
 }
 
 function blocksOf(state: SessionState, publicise: Publicise): string[] {
