@@ -134,6 +134,11 @@ test('commands, a plan and children show in an editor; a cancel stops children, 
   await expect.poll(commands).toEqual(expect.arrayContaining(['compact', 'orchestrate', 'greet']));
   expect(commands()).not.toContain('quit');
   await expect(chat.prompt('/quit')).rejects.toMatchObject({ code: -32602 });
+  for (const typed of ['/title Mine', '/effort low', '/model', '/session', '/jobs', '/hosts'])
+    expect(await chat.prompt(typed)).toEqual(END);
+  expect(chat.text()).toMatch(/Title: Mine[^]*effort is now low[^]*Which model\?\s+lab\/claude[^]*local/);
+  expect(chat.updates('session_info_update')).toMatchObject([{ title: 'Mine' }]);
+  expect(chat.updates('config_option_update').at(-1)!.configOptions[1]).toMatchObject({ currentValue: 'low' });
   await chat.prompt('/greet');
   expect(project.requests('/')[0]!.text).toContain('Say hello twice.');
 
