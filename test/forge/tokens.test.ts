@@ -4,6 +4,8 @@ import { expect, test } from 'vitest';
 import { wrapInSandbox } from '../../src/hosts/sandbox/wrap-command.ts';
 import { runGit } from '../support/forge/test-forge.ts';
 import { needs } from '../support/processes.ts';
+import { plan, Project } from '../support/project.ts';
+import { does } from '../support/replies.ts';
 import { scratch } from '../support/scratch.ts';
 import { newCheckout, startRun } from './checkout.ts';
 
@@ -56,4 +58,21 @@ test("a confined command can use git, but cannot read the tokens in git's config
   expect(stdout).toContain('origin\thttps://forge.invalid/o/r');
   expect(config.secrets.filter((secret) => stdout.includes(secret))).toEqual([]);
   expect(stdout).not.toContain('made-up');
+});
+
+test("with --pr, a worker finds no token in its environment or in the checkout's config", async (context) => {
+  needs('bwrap', context);
+  const look =
+    'env | grep -e ^PATH -e GITEA >seen.txt && cat "$(dirname "$(head -1 .git/objects/info/alternates)")/config" >>seen.txt';
+  const project = await Project.create({ plan: plan('true', '- [ ] look: Look'), script: { '/look': [does(look)] } });
+  const bare = scratch();
+  await runGit(bare, ['init', '--bare']);
+  project.git('remote', 'add', 'origin', bare);
+  project.git('push', '--quiet', 'origin', 'main');
+  project.git('config', 'http.extraheader', 'Authorization: Bearer made-up-in-a-header');
+  project.env.GITEA_TOKEN = 'made-up-in-a-variable';
+  expect(await project.run(['orchestrate', 'plan.md', '--pr', '--sandbox', 'on'])).toMatchObject({ code: 0 });
+  const seen = await runGit(bare, ['log', '--all', '--patch']);
+  expect(seen).toMatch(/PATH=.*\[remote "origin"\]/s);
+  expect(seen).not.toContain('made-up');
 });

@@ -17,6 +17,8 @@ const platform = process.platform;
 afterEach(() => {
   Object.defineProperty(process, 'platform', { value: platform });
   vi.unstubAllEnvs();
+  // The next file in this worker must not get the modules that were loaded for macOS.
+  vi.resetModules();
 });
 
 /** A task on a made-up Mac, on which /var is a link to /private/var. `profile` gives the arguments of its `sandbox-exec`. */
