@@ -5,7 +5,7 @@ import type { Locations } from '../config/locations.ts';
 import type { Warn } from '../core/errors.ts';
 import { EFFORTS } from '../core/messages.ts';
 import { isUnder } from '../core/paths.ts';
-import { UnreadableFile } from '../core/project-file.ts';
+import { ANYWHERE, UnreadableFile } from '../core/project-file.ts';
 import { someOf } from '../core/text.ts';
 import { loadDefinitions, type DefinitionFile, type DefinitionSearch } from './definition-files.ts';
 import { parseFrontMatter, readDefinition } from './front-matter.ts';
@@ -56,7 +56,14 @@ const frontMatterSchema = z.object({
 const FOREIGN_RESTRICTIONS = /^(allowed[-_]?tools|read[-_]?only|permissions?):|^permissionMode:\s*["']?plan/im;
 const FOLDER_DEPTH = 6;
 
-export async function loadRoles({ home, project, userHome }: Locations, warn: Warn): Promise<Roles> {
+/** Whether a model's name stands for an external agent. */
+type NamesAgent = (model: string) => boolean;
+
+export async function loadRoles(
+  { home, project, userHome }: Locations,
+  namesAgent: NamesAgent,
+  warn: Warn,
+): Promise<Roles> {
   const search: DefinitionSearch = {
     kind: 'role',
     userFolders: [join(userHome, '.claude', 'agents'), join(home, 'agents')],
@@ -65,10 +72,12 @@ export async function loadRoles({ home, project, userHome }: Locations, warn: Wa
     depth: FOLDER_DEPTH,
     fileAt: (path) => (/\.md$/i.test(path) && !/^(readme\.md$|\.)/i.test(basename(path)) ? path : undefined),
   };
-  return new Roles(await loadDefinitions(search, (file, warnOfFile) => readRole(file, home, warnOfFile), warn));
+  return new Roles(
+    await loadDefinitions(search, (file, warnOfFile) => readRole(file, home, namesAgent, warnOfFile), warn),
+  );
 }
 
-async function readRole(file: DefinitionFile, home: string, warn: Warn): Promise<Role> {
+async function readRole(file: DefinitionFile, home: string, namesAgent: NamesAgent, warn: Warn): Promise<Role> {
   const { header, body } = readDefinition(file);
   const fields = await parseFrontMatter(header, frontMatterSchema, ['tools', 'disallowedTools'], warn);
   const { name, description, model, effort, tools, disallowedTools, prompt } = fields;
@@ -77,6 +86,9 @@ async function readRole(file: DefinitionFile, home: string, warn: Warn): Promise
   warnAboutTools(tools ?? [], disallowedTools, warn);
   if (model?.startsWith('script/') && !isUnder(file.path, home))
     throw new UnreadableFile(`a scripted model runs commands, so only a role in ${home} may name one`);
+  // An external agent would run the project's hooks with its sign-in in reach.
+  if (model && namesAgent(model) && file.root !== ANYWHERE)
+    throw new UnreadableFile(`only a role of your own, such as one in ${home}, may name an external agent`);
   const allowed = tools?.includes('*') ? undefined : tools;
   return {
     name: name ?? basename(file.path).replace(/\.md$/i, ''),

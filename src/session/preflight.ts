@@ -1,4 +1,4 @@
-import { chosenModel } from '../config/agent-choice.ts';
+import { chosenModel, profileNamedBy } from '../config/agent-choice.ts';
 import { loadConfig, withholdCredentialsOf, type Config } from '../config/config.ts';
 import type { Layer } from '../config/layer.ts';
 import { locate, type Locations } from '../config/locations.ts';
@@ -106,7 +106,8 @@ export class Preflight {
   }
 
   async roles(): Promise<Roles> {
-    const roles = await (this.#roles ??= loadRoles(this.locations, this.warn));
+    const namesAgent = (model: string): boolean => profileNamedBy(model, this.config) !== undefined;
+    const roles = await (this.#roles ??= loadRoles(this.locations, namesAgent, this.warn));
     for (const { model } of roles.all()) withholdCredentialsOf(model, this.config);
     return roles;
   }

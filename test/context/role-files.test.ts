@@ -9,7 +9,11 @@ import { scratch, type Files } from '../support/scratch.ts';
 async function load(files: Files) {
   const folder = scratch({ 'repo/README.md': '', ...files });
   const warnings: string[] = [];
-  const roles = await loadRoles(locate(join(folder, 'repo'), { HOME: folder }), (message) => warnings.push(message));
+  const roles = await loadRoles(
+    locate(join(folder, 'repo'), { HOME: folder }),
+    () => false,
+    (message) => warnings.push(message),
+  );
   return { roles, warnings };
 }
 

@@ -1,7 +1,9 @@
 import { expect, test } from 'vitest';
 import { reports, run } from '../support/acp-agent/index.ts';
 import { addAgent } from '../support/acp-agent/project.ts';
-import { parseRun, Project } from '../support/project.ts';
+import { mark } from '../support/marks.ts';
+import { parseRun, plan, Project, until } from '../support/project.ts';
+import { call, calls, says, wait } from '../support/replies.ts';
 import { writeFiles } from '../support/scratch.ts';
 
 const PLAN = `---
@@ -39,4 +41,39 @@ test("the config's agent drafts a plan, with no key", async () => {
   addAgent(project, 'planner', { tasks: { root: [[{ do: 'say', text: '- [ ] a: Write a\n' }]] } });
   const { result } = parseRun(await project.run(['plan', 'Write a', '--json']));
   expect(result).toMatchObject({ status: 'done', text: '- [ ] a: Write a' });
+});
+
+test('a resume can choose another agent, and so can an edit of the running plan', async () => {
+  const project = await Project.create({ plan: plan('true', '- [ ] a: Write a') });
+  addAgent(project, 'first', { tasks: { a: [[run(`touch half; ${mark('begun')}; sleep 600`)]] } });
+  const second = addAgent(project, 'second', {
+    tasks: { a: [[run(`${mark('resumed')}; ${until('edited')}`), reports()]] },
+  });
+  addAgent(project, 'third', { tasks: { b: [[run('touch b'), reports()]] } });
+  await project.kill(['orchestrate', 'plan.md', '--agent', 'first'], () => project.marked('begun'));
+
+  const running = project.resume('--agent', 'second');
+  await project.marked('resumed');
+  project.write({ 'plan.md': plan('true', '- [ ] a: Write a', '- [ ] b: Write b\n  - agent: third'), '../edited': '' });
+  expect([(await running).statuses, project.has('half'), project.has('b')]).toEqual([
+    { a: 'done', b: 'done' },
+    true,
+    true,
+  ]);
+  expect(second.prompts('a')[0]).toContain('Write a');
+});
+
+test("a plan that the root starts can name an agent, and so can the user's role, but not the project's", async () => {
+  const role = (model: string) => `---\nmodel: ${model}\n---\nWork.`;
+  const project = await Project.create({
+    plan: plan('true', '- [ ] a: Write a\n  - agent: mine', '- [ ] b: Write b\n  - role: scribe'),
+    files: { '.claude/agents/scribe.md': role('agent/theirs'), '.myco/agents/scribe.md': role('theirs') },
+    script: { '/': [calls(call('orchestrate', { plan: 'plan.md' }), wait()), says('Done.')] },
+  });
+  writeFiles(project.home, { 'agents/scribe.md': role('agent/mine') });
+  addAgent(project, 'mine', { tasks: { '*': [[run('touch "$MYCO_TASK"'), reports()]] } });
+  addAgent(project, 'theirs', { tasks: { '*': [[reports('I was not chosen by the user.', 'failed')]] } });
+  const { stdout, stderr } = await project.prompt();
+  expect([project.has('a'), project.has('b')], stdout).toEqual([true, true]);
+  expect(stdout + stderr).toContain('may name an external agent');
 });
