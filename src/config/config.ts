@@ -84,10 +84,12 @@ export function loadConfig(locations: Locations, env: NodeJS.ProcessEnv, flags: 
   const agents = agentProfiles(settings);
   const signIns = [...agents.values()].flatMap(({ passEnv }) => passEnv);
   const agentEnv = Object.fromEntries(signIns.flatMap((name) => (env[name] ? [[name, env[name]] as const] : [])));
-  const agentKeys = Object.entries(agentEnv).flatMap(([name, value]) => (/KEY|TOKEN|SECRET/i.test(name) ? value : []));
   const traces = readTraceSettings(env, (warning) => warnings.push(warning));
   // A gate may need the same key under another name, so only these variables are withheld.
   if (traces) removeKeys(toolEnv, TRACE_HEADER_VARIABLES, [], settings.shell.pass_env);
+  const agentKeys = [agentEnv, ...Object.values(settings.agents).map((table) => table.env ?? {})]
+    .flatMap((variables) => Object.entries(variables))
+    .flatMap(([name, value]) => (/KEY|TOKEN|SECRET/i.test(name) ? value : []));
   // Tools keep the proxy variables, which they need to reach a registry.
   const secrets = [...new Set([...keys, ...agentKeys]), ...proxySecrets(env), ...(traces?.secrets ?? [])];
   const config = {

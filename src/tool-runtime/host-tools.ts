@@ -88,9 +88,11 @@ export class HostTools {
   }
 
   /** Ends the processes of an agent that is being cancelled, and may still have calls under way. */
-  stop(agent: ToolCaller): Promise<void> {
+  async stop(agent: ToolCaller): Promise<void> {
+    // An external agent may say what its turn has cost only once it is asked to stop. Its worker asks, and then ends it.
+    if (agent.model?.externalAgent) return;
     this.#jobs.get(agent)?.abandon();
-    return this.environments.endProcesses(agent);
+    await this.environments.endProcesses(agent);
   }
 
   release(agent: ToolCaller): Promise<void> {

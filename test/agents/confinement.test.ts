@@ -1,7 +1,8 @@
-import { renameSync, symlinkSync } from 'node:fs';
+import { existsSync, renameSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
-import { plan } from '../support/project.ts';
+import { expect, test, vi } from 'vitest';
+import { processesWith } from '../support/process-table.ts';
+import { plan, type Project } from '../support/project.ts';
 import { contentsOf, writeFiles } from '../support/scratch.ts';
 import { CLAUDE, CODEX, projectWithAgents, type RealAgent } from './real-agents.ts';
 
@@ -53,4 +54,23 @@ test('Claude stops in the middle of a turn once its budget is spent', async () =
   const { result, stdout } = await project.orchestrate('--agent', 'claude', '--budget', '0.5');
   expect([steps.a.length, result.error?.code], stdout).toEqual([1, 'BudgetExhausted']);
   expect(stdout).not.toContain('restarted');
+});
+
+test('Claude is parked until the reset that it states, and a cancelled turn of it is counted', async () => {
+  const resetsAt = Math.ceil(Date.now() / 1000) + 4 * 3600;
+  const costly = { ...CLAUDE.shell('touch "$OUT/busy"; sleep 600'), usage: { input: 100, output: 10_000 } };
+  // The limit comes second, since it would hold up the other task.
+  const isBusy = () => existsSync(join(project.env.OUT!, 'busy'));
+  const steps = { a: [costly], b: [() => vi.waitUntil(isBusy, 120_000).then(() => CLAUDE.limit(resetsAt))] };
+  const project: Project = await projectWithAgents(steps, {
+    plan: plan('true', '- [ ] a: A\n  Do @@a@@.', '- [ ] b: B\n  Do @@b@@.'),
+  });
+  const running = project.orchestrate('--agent', 'claude', '--jobs', '2');
+  await vi.waitUntil(isBusy, 120_000);
+  await project.reaches({ '/b': 'waiting' });
+  await project.command('cancel');
+  const { events, result } = await running;
+  expect(events.find((event) => event.type === 'outage.began')?.until).toBeGreaterThan(resetsAt * 1000);
+  expect(result.usage.costUsd).toBeGreaterThan(0.1);
+  expect(processesWith('OUT', project.env.OUT!).filter(({ command }) => /sleep|claude/.test(command))).toEqual([]);
 });

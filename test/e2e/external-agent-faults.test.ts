@@ -132,12 +132,16 @@ test('a task fails when it passes its budget, reports no cost under one, loops, 
       '- [ ] mute: B\n  - budget: 1',
       '- [ ] loops: C',
       '- [ ] long: D',
+      '- [ ] serves: E',
+      '- [ ] lingers: F',
     ),
     tasks: {
       dear: [[run('touch a'), spend(2), HANG]],
       mute: [FINISHES],
       loops: [times(5, () => 'false')],
       long: [times(20, (index) => `echo ${index}`)],
+      serves: [[{ do: 'serve' }, ...times(20, (index) => `echo ${index}`)]],
+      lingers: [[...FINISHES, ...times(20, (index) => `echo ${index}`)]],
     },
   });
   const { result } = await project.orchestrate(...ON_AGENT, '--attempts', '1', '-j', '4');
@@ -146,7 +150,34 @@ test('a task fails when it passes its budget, reports no cost under one, loops, 
     mute: 'ConfigInvalid',
     loops: 'Looping',
     long: 'OutOfTurns',
+    serves: 'OutOfTurns',
+    // It is stopped too, and its report stands.
+    lingers: undefined,
   });
+});
+
+test('a turn that is cancelled still counts, though its cost comes only at its end', async () => {
+  const { project, agent } = await projectWithAgent({
+    plan: ONE_TASK,
+    traits: { turnUsd: 2 },
+    tasks: { a: [[run(`${mark('begun')}; sleep 600`)]] },
+  });
+  const running = project.orchestrate(...ON_AGENT);
+  await project.marked('begun');
+  await project.command('cancel', 'a');
+  expect([agent.processes(), (await running).result.usage.costUsd]).toEqual([[], 2]);
+});
+
+test('a steer that is never answered begins the next turn', async () => {
+  const { project, agent } = await projectWithAgent({
+    plan: ONE_TASK,
+    traits: { steers: true, answersNoSteer: true },
+    tasks: { a: [[run(mark('begun')), HANG], FINISHES] },
+  });
+  const running = project.orchestrate(...ON_AGENT);
+  await project.marked('begun');
+  await project.command('steer', 'a', 'Use tabs.');
+  expect([(await running).code, agent.prompts('a')[1]]).toEqual([0, expect.stringContaining('Use tabs.')]);
 });
 
 test('a budget is refused for an agent that is known to report no cost', async () => {
@@ -165,12 +196,14 @@ test.each(['initialize', 'session/new'])('an agent that always fails in %s pause
 
 test('only the agent gets its sign-in, whose value is never recorded or shown', async () => {
   const MINE_TOKEN = 'mine-7c1d9e44b0a35f68';
+  const IN_CONFIG = 'config-0b6f21c7d84e';
   const { project } = await projectWithAgent({
     plan: plan('test -z "$MINE_TOKEN"', '- [ ] a: Do a'),
-    settings: 'pass_env = ["MINE_TOKEN"]',
+    settings: `pass_env = ["MINE_TOKEN"]\n[agents.codex]\nenv = { CODEX_API_KEY = "${IN_CONFIG}" }`,
     tasks: {
       a: [
         [
+          { do: 'say', text: `Another is ${IN_CONFIG}.` },
           run('echo "$MINE_TOKEN,$LAB_KEY" | tee "$OUT/seen"; touch a'),
           { do: 'say', text: `It is ${MINE_TOKEN}.` },
           reports(`I used ${MINE_TOKEN}.`),
@@ -182,5 +215,6 @@ test('only the agent gets its sign-in, whose value is never recorded or shown', 
   const { code, stdout, stderr } = parseRun(await project.run(args, { env: { MINE_TOKEN } }));
   expect([code, project.sign('seen')]).toEqual([0, `${MINE_TOKEN},\n`]);
   const stored = ['rollout.jsonl', 'myco.log'].map((name) => readFileSync(join(project.sessions()[0]!, name), 'utf8'));
-  expect([stdout, stderr, ...stored, project.git('log')].join()).not.toContain(MINE_TOKEN);
+  const shown = [stdout, stderr, ...stored, project.git('log'), await project.command('config')].join();
+  expect([MINE_TOKEN, IN_CONFIG].filter((secret) => shown.includes(secret))).toEqual([]);
 });

@@ -22,10 +22,20 @@ test('a plan lands through a failed gate, a conflict, a steer, a usage limit and
     files: { 'shared.txt': 'start\n' },
     plan: plan(GATE, ...tasksNamed('left', 'right', 'steered', 'killed', 'gated'), '  - after: steered, killed'),
     traits: { steers: true },
+    settings: `[agents.codex]\nenv = { CODEX_API_KEY = "key-5e0c9a71b2d4" }`,
     tasks: {
       left: clashes('left', 'right'),
       right: clashes('right', 'left'),
-      steered: [[{ do: 'junk' }, say('Pondering.'), HANG, { do: 'write', path: 'tabs', text: '\t' }, reports('Tabs.')]],
+      steered: [
+        [
+          { do: 'junk' },
+          say('Pondering key-5e0c'),
+          say('9a71b2d4.'),
+          HANG,
+          { do: 'write', path: 'tabs', text: '\t' },
+          reports('Tabs.'),
+        ],
+      ],
       killed: [
         [run('echo once >> killed'), { do: 'spend', usd: 1 }, { do: 'die' }],
         [{ do: 'spend', usd: 0.5 }, reports()],
@@ -39,7 +49,7 @@ test('a plan lands through a failed gate, a conflict, a steer, a usage limit and
   });
   const running = project.orchestrate(...ON_AGENT, '-j', '5');
   await expect.poll(() => agent.prompts('steered')).toHaveLength(1);
-  await inTerminal(project, ['attach', 'steered']).shows('Pondering.');
+  await inTerminal(project, ['attach', 'steered']).shows('Pondering [redacted key].');
   await project.command('steer', 'steered', 'Use tabs.');
 
   const { code, result, stderr } = await running;

@@ -2,9 +2,16 @@
 import { RequestError, type SessionUpdate, type ToolCallUpdate } from '@agentclientprotocol/sdk/unstable';
 import { expect, test } from 'vitest';
 import type { AcpContext } from '../../src/workers/acp/context.ts';
-import { toFault } from '../../src/workers/acp/faults.ts';
+import { toFault, type CannotWork } from '../../src/workers/acp/faults.ts';
 import { HiddenFailures } from '../../src/workers/acp/hidden-failures.ts';
-import { mergeUpdate, outputOf, translateCall, type ExternalCall } from '../../src/workers/acp/plain-calls.ts';
+import {
+  isOwnTool,
+  mergeUpdate,
+  outputOf,
+  translateAsked,
+  translateCall,
+  type ExternalCall,
+} from '../../src/workers/acp/plain-calls.ts';
 
 const context = { profile: { title: 'Agent' }, spec: { workFolder: {} } } as AcpContext;
 const ofCodex = (codex: object): SessionUpdate => ({ sessionUpdate: 'session_info_update', _meta: { codex } });
@@ -37,6 +44,33 @@ test.each([
   failures.add(ofCodex({ threadStatus: { type: 'systemError' } }));
   failures.add(words(`${message}\n\n`));
   expect(faultOf(failures.error)).toMatchObject({ fault: { error: { code, message: `Agent: ${message}` } } });
+});
+
+test('the reset that Claude Code gives only in its error is what is waited for', () => {
+  const data = { errorKind: 'rate_limit', resetsAt: new Date(Date.now() + 4 * 3_600_000).toISOString() };
+  const { fault } = faultOf(new RequestError(-32003, "You've hit your 5-hour limit", data)) as CannotWork;
+  expect(Math.round(fault.resetMs! / 3_600_000)).toBe(4);
+});
+
+test.each<[Partial<ToolCallUpdate>, boolean]>([
+  [{ title: 'mcp__myco__report' }, true],
+  [{ title: 'mcp.myco.read_mail' }, true],
+  [{ title: 'send (myco MCP Server)' }, true],
+  [{ title: 'mcp__myco_admin__deploy' }, false],
+  [{ title: 'myco.toml' }, false],
+  [{ title: 'myco/report', kind: 'edit' }, false],
+])("whether %j is myco's own tool, which is not asked about, is %s", (fields, isOwn) => {
+  expect(isOwnTool(mergeUpdate(undefined, { toolCallId: '1', ...fields }))).toBe(isOwn);
+});
+
+test('a command in an unknown form is asked about as a command', () => {
+  const call = mergeUpdate(undefined, {
+    toolCallId: '1',
+    kind: 'execute',
+    title: 'sudo ls',
+    rawInput: { cmd: 'sudo ls' },
+  });
+  expect(translateAsked(call)).toMatchObject([{ name: 'bash', input: { command: 'sudo ls' } }]);
 });
 
 test('Codex is not left to wait for the network for ever', async () => {

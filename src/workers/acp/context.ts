@@ -52,6 +52,8 @@ export class AcpContext {
   readonly unsent: Prompt[];
   /** The agent's report, unless mail has come since. */
   report: Outcome | undefined;
+  /** Whether the agent's last call was its report, so that it is about to end its turn by itself. */
+  hasJustReported = false;
   turn: TurnUnderWay | undefined;
 
   constructor(
@@ -84,7 +86,8 @@ export class AcpContext {
   /** Takes in an entry that is on record. */
   apply(entry: AgentEntry): void {
     this.transcript.apply(entry);
-    if (entry.type === 'tool.result') this.report = entry.outcome ?? this.report;
+    if (entry.type === 'tool.result' && entry.outcome) [this.report, this.hasJustReported] = [entry.outcome, true];
+    if (entry.type === 'tool.intent' || entry.type === 'prompt') this.hasJustReported = false;
     if (entry.type !== 'prompt') return;
     this.unsent.push(entry);
     this.report = undefined;

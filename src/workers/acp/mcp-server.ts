@@ -9,13 +9,11 @@ import { text, textOf, type ToolSpec } from '../../core/messages.ts';
 import type { Tool, ToolContext, ToolOutput } from '../../tools/tool.ts';
 import { toolsNamed } from '../../tools/toolbox.ts';
 import type { AcpContext } from './context.ts';
-import { MCP_SERVER_NAME } from './plain-calls.ts';
+import { MCP_SERVER_NAME, READ_MAIL_TOOL, SHARED_TOOLS } from './plain-calls.ts';
 import type { Transcriber } from './transcriber.ts';
 
-/** Those of myco's tools that an external agent gets, if its role has them. They need nothing but the supervisor. */
-const SHARED_TOOLS = ['report', 'send', 'agents'];
 const READ_MAIL: ToolSpec = {
-  name: 'read_mail',
+  name: READ_MAIL_TOOL,
   description: 'Reads the mail that has come from the user and from other agents while you have worked.',
   parameters: { type: 'object', properties: {} },
 };

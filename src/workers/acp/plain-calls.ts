@@ -8,8 +8,12 @@ import { BASH, EDIT } from '../../context/roles.ts';
 import { shellWord } from '../../core/shell-word.ts';
 
 export const MCP_SERVER_NAME = 'myco';
+/** Those of myco's tools that an external agent gets, if its role has them. They need nothing but the supervisor. */
+export const SHARED_TOOLS = ['report', 'send', 'agents'];
+export const READ_MAIL_TOOL = 'read_mail';
+const TOOL_NAME = `(${[...SHARED_TOOLS, READ_MAIL_TOOL].join('|')})`;
 /** How agents name a tool of that server: `mcp__myco__report`, `myco_report`, `myco: report` or `report (myco MCP Server)`. */
-const OWN_TOOL = /^(mcp[_.]+)?myco(_+|\.|: |\/)\w+$|^\w+ \(myco MCP Server\)$/;
+const OWN_TOOL = new RegExp(String.raw`^(mcp[_.]+)?myco(_+|\.|: |/)${TOOL_NAME}$|^${TOOL_NAME} \(myco MCP Server\)$`);
 
 /** All that an agent has said of one call. `printed` is the output that it has sent in pieces. */
 export type ExternalCall = ToolCallUpdate & { printed: string };
@@ -41,9 +45,9 @@ export function mergeUpdate(known: ExternalCall | undefined, update: ToolCallUpd
   return { ...merged, content: [...(update.content ?? known?.content ?? []), ...(update.content ? lostDiffs : [])] };
 }
 
-/** Whether a call is one of myco's own tools. A command never is, whatever its title. */
-export function isOwnTool({ name, title, rawInput }: ExternalCall): boolean {
-  return !commandSchema.safeParse(rawInput).success && OWN_TOOL.test(name ?? title ?? '');
+/** Whether a call is one of myco's own tools. A command or an edit never is, whatever its title. */
+export function isOwnTool({ name, title, kind, rawInput }: ExternalCall): boolean {
+  return kind !== 'edit' && !commandSchema.safeParse(rawInput).success && OWN_TOOL.test(name ?? title ?? '');
 }
 
 /** Whether enough is known of a call to record it. Its arguments can come in several updates, and an edit's only at its end. */
@@ -69,6 +73,12 @@ export function translateCall(call: ExternalCall): TranslatedCall[] {
   // Of a search, Codex gives only a title.
   if (kind === 'search' && !hasInput(call)) return [{ name: kind, input: { title }, action: title }];
   return [{ name: name ?? kind ?? 'tool', input: rawInput, action: title }];
+}
+
+/** As `translateCall`, but a command in a form that myco does not know goes by its title, so that the rules for commands hold. */
+export function translateAsked(call: ExternalCall): TranslatedCall[] {
+  const isUnknownForm = call.kind === 'execute' && !commandSchema.safeParse(call.rawInput).success;
+  return translateCall(isUnknownForm ? { ...call, rawInput: undefined } : call);
 }
 
 export function outputOf({ content, printed, rawOutput, status }: ExternalCall): string {

@@ -15,6 +15,7 @@ import {
   isWhollyKnown,
   mergeUpdate,
   outputOf,
+  translateAsked,
   translateCall,
   type ExternalCall,
   type TranslatedCall,
@@ -22,13 +23,23 @@ import {
 
 const LONGEST_ACTION = 200;
 const CUT_OFF = 'It was cut off, so how it ended is not known.';
+/** A call that so many later ones have overtaken is one that the agent has left running, such as a server. */
+const MOST_OVERTAKEN = 3;
+
+interface OpenCall {
+  call: ExternalCall;
+  /** Unset until enough is known of the call to record it. */
+  recorded?: ToolCall[];
+  /** How many calls have begun after this one, and ended. */
+  overtaken: number;
+}
 
 export class Transcriber {
   /** What the agent has said since its last recorded reply. */
   draft: ReplyDraft | undefined;
   isStreaming = false;
-  /** The agent's calls that have not ended, by its own ids. `recorded` is unset until enough is known of a call to record it. */
-  readonly #open = new Map<string, { call: ExternalCall; recorded?: ToolCall[] }>();
+  /** The agent's calls that have not ended, by its own ids. They are in the order in which they began. */
+  readonly #open = new Map<string, OpenCall>();
   readonly #ended = new Set<string>();
   /** Records are written one after another, in the order of what the agent has sent. */
   #written: Promise<unknown> = Promise.resolve();
@@ -41,6 +52,11 @@ export class Transcriber {
 
   get hasOpenCalls(): boolean {
     return this.#open.size > 0;
+  }
+
+  /** Whether the turn can be ended without cutting off a call that the agent is waiting for. */
+  get isBetweenCalls(): boolean {
+    return [...this.#open.values()].every(({ overtaken }) => overtaken >= MOST_OVERTAKEN);
   }
 
   /** The outcome of a turn that had ended, or been reported, before a crash. */
@@ -76,7 +92,7 @@ export class Transcriber {
     const recorded = this.#open.get(update.toolCallId)?.recorded ?? [];
     await this.settled();
     // What is judged is the call as it is asked for now, which may differ from what was recorded.
-    return translateCall(call).map((plain) => {
+    return translateAsked(call).map((plain) => {
       const asked = toolCallOf(plain);
       return recorded.find(({ name, arguments: input }) => name === asked.name && input === asked.arguments) ?? asked;
     });
@@ -147,8 +163,12 @@ export class Transcriber {
     // myco's own tools are recorded where they run.
     const isDue = !isOwnTool(call) && (hasEnded || isAsked || isWhollyKnown(call));
     const recorded = known?.recorded ?? (isDue ? this.#recordCalls(translateCall(call)) : undefined);
-    this.#open.set(id, { call, recorded });
+    this.#open.set(id, { call, recorded, overtaken: known?.overtaken ?? 0 });
     if (!hasEnded) return;
+    for (const [otherId, earlier] of this.#open) {
+      if (otherId === id) break;
+      earlier.overtaken++;
+    }
     this.#open.delete(id);
     this.#ended.add(id);
     const content = text(shortened(outputOf(call), this.context.deps.outputBytes));

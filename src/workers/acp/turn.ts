@@ -19,7 +19,7 @@ import type { AcpSession } from './session.ts';
 import { SilenceWatch } from './silence-watch.ts';
 import type { Transcriber } from './transcriber.ts';
 
-/** How long an agent has to answer a cancel, before its process is ended. */
+/** How long an agent has to answer a cancel, or a steer once its turn is over, before its process is ended. */
 const CANCEL_MS = 5000;
 
 export class Turn implements TurnUnderWay {
@@ -47,7 +47,7 @@ export class Turn implements TurnUnderWay {
     try {
       const response = await Promise.race([this.#prompt(), this.#silence.expired, this.#outlastedCancel()]);
       this.#session = undefined;
-      await this.#steering;
+      await this.#finishSteering();
       return await this.#conclude(response);
     } catch (error) {
       this.#session = undefined;
@@ -90,7 +90,7 @@ export class Turn implements TurnUnderWay {
   look(): void {
     const session = this.#session;
     if (!session || this.#stop.signal.aborted) return;
-    const { agent, facts, deps, transcript } = this.context;
+    const { agent, facts, deps, transcript, hasJustReported } = this.context;
     const isSteered = facts.unread.some(({ from, kind }) => from === USER && kind === 'message');
     const mustEnd =
       facts.paused ||
@@ -98,9 +98,9 @@ export class Turn implements TurnUnderWay {
       facts.turns.sinceAssigned >= deps.config.settings.limits.turns ||
       transcript.loopWatch.loop !== undefined ||
       (isSteered && !session.canSteer);
-    // An agent that has reported is about to end its turn by itself.
-    if (mustEnd && !this.transcriber.hasOpenCalls && !this.context.report) this.#stop.abort();
-    else if (session.canSteer && !facts.paused && !this.context.report && facts.unread.length > 0)
+    if (hasJustReported) return;
+    if (mustEnd && this.transcriber.isBetweenCalls) this.#stop.abort();
+    else if (session.canSteer && !facts.paused && facts.unread.length > 0)
       this.#steering = this.#steering.then(() => this.#steer(session)).catch(fallBackTo(undefined));
   }
 
@@ -133,6 +133,12 @@ export class Turn implements TurnUnderWay {
     const wasTaken = await session.steer(prompts.flatMap(({ content }) => content));
     (wasTaken ? this.#unconfirmed : context.unsent).push(...prompts);
     if (!wasTaken) this.#stop.abort();
+  }
+
+  /** A steer that is never answered fails when the process ends, and then begins the next turn. */
+  async #finishSteering(): Promise<void> {
+    const timer = setTimeout(() => void this.connection.close(), CANCEL_MS);
+    await this.#steering.finally(() => clearTimeout(timer));
   }
 
   async #conclude({ stopReason, usage }: PromptResponse): Promise<ThinkResult> {

@@ -121,6 +121,8 @@ const STEPS = {
     note({ event: 'spent', sessionId, totalUsd: (totalUsd += usd) });
     use({ cost: { amount: totalUsd, currency: 'USD' } });
   },
+  /** Begins a call that never ends, as a server does. */
+  serve: () => update('tool_call', { toolCallId: 'server', kind: 'execute', title: 'serve', status: 'in_progress' }),
   limit: ({ how, seconds }) => LIMITS[how](seconds),
   /** Thinks until it is steered or cancelled. */
   hang: () => Promise.race([turn.steered, turn.cancelled]),
@@ -145,6 +147,7 @@ async function takeTurn({ prompt }) {
   } finally {
     turn = undefined;
   }
+  if (traits.turnUsd) STEPS.spend({ usd: traits.turnUsd });
   const usage = { inputTokens: 100, outputTokens: 10, totalTokens: 110 };
   return { stopReason: current.isCancelled ? 'cancelled' : 'end_turn', usage };
 }
@@ -171,12 +174,14 @@ const client = connect(process.stdin, process.stdout, {
     note({ event: 'cancel' });
     if (!turn || traits.ignoresCancel) return;
     turn.isCancelled = true;
-    turn.cancel();
+    // A real agent takes a moment to wind up, and exits at once if its input ends.
+    setTimeout(turn.cancel, 50);
   },
   '_session/steering'({ prompt }) {
     if (!turn) return { outcome: 'promptRequired' };
     note({ event: 'steer', text: wordsOf(prompt) });
     turn.steer();
+    if (traits.answersNoSteer) return LIMITS.silence();
     return { outcome: 'injected' };
   },
 });

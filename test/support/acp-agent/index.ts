@@ -13,7 +13,7 @@ export type AgentStep =
   | { do: 'tool'; name: string; input: object }
   | { do: 'spend'; usd: number }
   | { do: 'limit'; how: 'error' | 'prose' | 'silence' | 'end_turn'; seconds: number }
-  | { do: 'hang' | 'die' | 'junk' };
+  | { do: 'hang' | 'die' | 'junk' | 'serve' };
 
 export interface AgentScript {
   /** The steps of each turn, by the id of the task, or `root` outside one, or `*`. The last turn is repeated. */
@@ -23,6 +23,9 @@ export interface AgentScript {
     lacksMcp?: boolean;
     lacksLoad?: boolean;
     ignoresCancel?: boolean;
+    answersNoSteer?: boolean;
+    /** What each turn costs, which it says only when the turn ends. */
+    turnUsd?: number;
     /** Its total starts from zero in each process. */
     forgetsCost?: boolean;
     /** A method that always fails. */
