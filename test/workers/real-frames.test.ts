@@ -2,7 +2,7 @@
 import { RequestError, type SessionUpdate, type ToolCallUpdate } from '@agentclientprotocol/sdk/unstable';
 import { expect, test } from 'vitest';
 import type { AcpContext } from '../../src/workers/acp/context.ts';
-import { toFault, type CannotWork } from '../../src/workers/acp/faults.ts';
+import { toFault } from '../../src/workers/acp/faults.ts';
 import { HiddenFailures } from '../../src/workers/acp/hidden-failures.ts';
 import {
   isOwnTool,
@@ -12,6 +12,7 @@ import {
   translateCall,
   type ExternalCall,
 } from '../../src/workers/acp/plain-calls.ts';
+import { resetInProse } from '../../src/workers/acp/reset-time.ts';
 
 const context = { profile: { title: 'Agent' }, spec: { workFolder: {} } } as AcpContext;
 const ofCodex = (codex: object): SessionUpdate => ({ sessionUpdate: 'session_info_update', _meta: { codex } });
@@ -46,10 +47,18 @@ test.each([
   expect(faultOf(failures.error)).toMatchObject({ fault: { error: { code, message: `Agent: ${message}` } } });
 });
 
-test('the reset that Claude Code gives only in its error is what is waited for', () => {
-  const data = { errorKind: 'rate_limit', resetsAt: new Date(Date.now() + 4 * 3_600_000).toISOString() };
-  const { fault } = faultOf(new RequestError(-32003, "You've hit your 5-hour limit", data)) as CannotWork;
-  expect(Math.round(fault.resetMs! / 3_600_000)).toBe(4);
+test.each([
+  ['11:24pm (UTC)', '2026-12-29T21:24Z', '2026-12-29T23:24Z'],
+  ['2am (Europe/Berlin)', '2026-12-29T21:24Z', '2026-12-30T01:00Z'],
+  ['12:30am (Asia/Kolkata)', '2026-12-29T16:00Z', '2026-12-29T19:00Z'],
+  ['9:24pm (UTC)', '2026-12-29T21:25Z', '2026-12-29T21:24Z'],
+  ['4am (America/New_York)', '2027-03-14T05:00Z', '2027-03-14T08:00Z'],
+  ['Jan 3, 5pm (UTC)', '2026-12-29T21:24Z', '2027-01-03T17:00Z'],
+  ['Jan 3, 2027 at 5pm (UTC)', '2026-12-29T21:24Z', '2027-01-03T17:00Z'],
+  ['5pm (Nowhere/Else)', '2026-12-29T21:24Z', undefined],
+])('a limit that "resets %s", met at %s, ends at %s', (time, now, expected) => {
+  const words = `You've hit your 5-hour limit · resets ${time}`;
+  expect(resetInProse(words, new Date(now), false)).toBe(expected && Date.parse(expected));
 });
 
 test.each<[Partial<ToolCallUpdate>, boolean]>([

@@ -35,8 +35,6 @@ const KINDS: { code: ErrorCode; pattern: RegExp }[] = [
 const limitSchema = z.object({
   '_claude/rateLimit': z.object({ status: z.literal('rejected'), resetsAt: z.number() }),
 });
-/** When a turn's first request is refused, Claude Code gives the time of the reset only in its error. */
-const resetSchema = z.object({ resetsAt: z.iso.datetime({ offset: true }).transform(Date.parse) });
 const detailSchema = z.object({ message: z.string().optional(), details: z.string().optional() });
 
 /** What a turn has shown, before it failed. */
@@ -114,8 +112,7 @@ function faultOfRefusal(error: RequestError, signs: TurnSigns, context: AcpConte
     );
   const evidence = `${error.code} ${error.message} ${JSON.stringify(error.data ?? '')}`;
   const code = KINDS.find(({ pattern }) => pattern.test(evidence))?.code;
-  const resetAt = resetSchema.safeParse(error.data).data?.resetsAt ?? signs.resetAt;
-  if (code) return faultOf(code, words, { ...signs, resetAt }, context);
+  if (code) return faultOf(code, words, signs, context);
   // No task is to blame for a refusal that comes before its prompt, and that a restart has not mended.
   if (context.isRestarted && !signs.wasPrompted) return faultOf('ConfigInvalid', words, signs, context);
   return new MycoError('AgentCrashed', `${context.profile.title}: ${clipped(words, LONGEST_QUOTE)}`);

@@ -175,7 +175,8 @@ const client = connect(process.stdin, process.stdout, {
     if (!turn || traits.ignoresCancel) return;
     turn.isCancelled = true;
     // A real agent takes a moment to wind up, and exits at once if its input ends.
-    setTimeout(turn.cancel, 50);
+    const { cancel } = turn;
+    setTimeout(() => cancel(), 50);
   },
   '_session/steering'({ prompt }) {
     if (!turn) return { outcome: 'promptRequired' };
