@@ -5,7 +5,7 @@ import { columns } from '../tui/columns.ts';
 import { cost, tokens } from '../tui/format-numbers.ts';
 import { oneLine } from '../tui/text.ts';
 import { paintState, countByState, treeRows, type TreeRow } from '../tui/tree-table.ts';
-import { cancelSubtree } from './slash-commands.ts';
+import { cancelSubtree } from './commands/agents.ts';
 import { isEscape, type Pane } from './panes.ts';
 import { truncate, paint } from './style.ts';
 import type { View } from './view.ts';

@@ -2,7 +2,8 @@
 import type { SessionUpdate } from '@agentclientprotocol/sdk';
 import { MycoError } from '../../src/index.ts';
 import type { ChatInputSources, ChatOptions } from '../../src/internal.ts';
-import { messageCommands, SLASH_COMMANDS, typedCommand, type SlashContext } from '../chat/slash-commands.ts';
+import type { SlashContext } from '../chat/commands/command.ts';
+import { messageCommands, SLASH_COMMANDS, typedCommand } from '../chat/slash-commands.ts';
 import { explain, usageError } from '../output.ts';
 import type { ChatFollower } from './chat-follower.ts';
 import { asCodeBlock } from './updates.ts';

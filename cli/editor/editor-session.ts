@@ -8,7 +8,8 @@ import {
   type ChatOptions,
 } from '../../src/internal.ts';
 import { openChat } from '../chat/session-connection.ts';
-import { cancelSubtree, type SlashContext } from '../chat/slash-commands.ts';
+import { cancelSubtree } from '../chat/commands/agents.ts';
+import type { SlashContext } from '../chat/commands/command.ts';
 import { explain, printError, usageError } from '../output.ts';
 import { ChatFollower } from './chat-follower.ts';
 import { slashContextOf, commandsUpdate, runEditorCommand } from './commands.ts';
