@@ -1,6 +1,7 @@
 import { chmodSync, renameSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { reportSession } from '../../src/index.ts';
 import { parseRun, plan, Project, type ProjectOptions } from '../support/project.ts';
 import { calls, does, held, report } from '../support/replies.ts';
 import { writeFiles } from '../support/scratch.ts';
@@ -108,13 +109,19 @@ test('GitLab gets its merge request by push options, and a later run of the plan
   there('config', 'receive.advertisePushOptions', 'true');
   writeFiles(remote, { 'hooks/post-receive': `#!/bin/sh\nenv > "$OUT/options"\necho '  ${url}'\n` });
   chmodSync(join(remote, 'hooks/post-receive'), 0o755);
-  expect((await project.orchestrate('--pr')).result.pullRequest).toEqual({ url, number: 4 });
+  expect((await project.orchestrate('--pr', '--overnight', '--no-review')).result.pullRequest).toEqual({
+    url,
+    number: 4,
+  });
   expect(project.sign('options')).toContain('=merge_request.title=Make light\n');
   expect((await project.run(['orchestrate', 'plan.md', '--check'])).stderr).toContain(`has opened ${url}`);
 });
 
-test('with nothing merged, nothing is pushed', async () => {
+test('with nothing merged, nothing is pushed, in the background too', async () => {
   const { project, branch } = await withRemote({ plan: '- [ ] light: Make light\n  - run: "false"\n' });
-  expect((await project.orchestrate('--pr')).result.text).toContain('there is no pull request');
+  await project.start(['orchestrate', 'plan.md', '--pr', '--detach']).ended;
+  await expect
+    .poll(async () => (await reportSession({ cwd: project.dir, env: project.env })).text)
+    .toContain('there is no pull request');
   expect(branch()).toBe('');
 });

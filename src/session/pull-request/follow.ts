@@ -119,19 +119,20 @@ class Follower {
     const { state } = session.rollout;
     const open = state.specsOf(ROOT, opened.plan.tasks).filter(({ id }) => !state.task(childOf(ROOT, id)).ending);
     this.#tasks.push(...open.map(({ id }) => id));
-    const outcome = await (await openPlan(session, opened.plan, true))(root, signal);
+    // If only the replies fail, the round's outcome is on record, and the next try sends just those.
+    const outcome = await this.#outlast(async () => (await openPlan(session, opened.plan, true))(root, signal), signal);
     signal.throwIfAborted();
     this.#hasPushed ||= outcome.landed;
     return outcome;
   }
 
-  /** Runs `look`. While watching, a forge or a remote that fails is tried again, for as long as any outage is waited for. */
-  async #outlast<T>(look: () => Promise<T>, signal: AbortSignal): Promise<T> {
+  /** Runs `step`. While watching, a forge or a remote that fails is tried again, for as long as any outage is waited for. */
+  async #outlast<T>(step: () => Promise<T>, signal: AbortSignal): Promise<T> {
     const { rollout, preflight } = this.session;
     const { follow, limits } = preflight.config.settings;
     for (let waited = 0; ; waited += follow.poll_seconds) {
       try {
-        return await look();
+        return await step();
       } catch (error) {
         const mayPass = error instanceof MycoError && !isBug(error) && !signal.aborted;
         if (!mayPass || !this.options.watch || waited >= limits.outage_minutes * 60) throw error;
