@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { chosenModel } from '../../config/agent-choice.ts';
 import { childOf, ROOT } from '../../core/address.ts';
-import { failure, isBug, MycoError } from '../../core/errors.ts';
+import { failure, fallBackTo, isBug, MycoError } from '../../core/errors.ts';
 import { plural, someOf } from '../../core/text.ts';
 import type { PlanOutcome } from '../../orchestrator/records.ts';
 import type { History } from '../../rollout/history.ts';
@@ -105,7 +105,7 @@ class Follower {
         if (outcome.error) return outcome;
       }
       if (!options.watch) return this.#outcome(`The pull request is ${url}`);
-      await sleep(pollSeconds * 1000, undefined, { signal }).catch(() => signal.throwIfAborted());
+      await this.#untilNextLook(signal);
     }
   }
 
@@ -137,9 +137,15 @@ class Follower {
         const mayPass = error instanceof MycoError && !isBug(error) && !signal.aborted;
         if (!mayPass || !this.options.watch || waited >= limits.outage_minutes * 60) throw error;
         if (waited === 0) rollout.warn(`${error.message} myco keeps trying.`);
-        await sleep(follow.poll_seconds * 1000, undefined, { signal }).catch(() => signal.throwIfAborted());
+        await this.#untilNextLook(signal);
       }
     }
+  }
+
+  async #untilNextLook(signal: AbortSignal): Promise<void> {
+    const { follow } = this.session.preflight.config.settings;
+    await sleep(follow.poll_seconds * 1000, undefined, { signal }).catch(fallBackTo(undefined));
+    signal.throwIfAborted();
   }
 
   #outcome(closing: string): PlanOutcome {
