@@ -23,6 +23,12 @@ export function withModelFlags(command: Command): Command {
     .addOption(sandboxOption('auto: sandbox every agent but the root, if possible; on: the root too'));
 }
 
+export function dropBudgetOption(): Option {
+  return new Option('--drop-budget', 'go on with no budget, as an agent that reports no cost needs').conflicts(
+    'budget',
+  );
+}
+
 /** An option whose value must be one of `choices`. */
 export function oneOf(flags: string, description: string, choices: readonly string[]): Option {
   return new Option(flags, description).choices(choices);

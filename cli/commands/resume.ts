@@ -1,11 +1,11 @@
 import type { Command } from 'commander';
 import { findSession, resumeSession, type ResumeOptions } from '../../src/index.ts';
 import { openChatInputSources } from '../../src/internal.ts';
-import { withSessionId, positiveInteger, withAgentFlags, type AgentFlags } from '../flags.ts';
+import { dropBudgetOption, withSessionId, positiveInteger, withAgentFlags, type AgentFlags } from '../flags.ts';
 import { showRun } from '../show-run.ts';
 import { hasTerminal } from '../tui/text.ts';
 
-export type ResumeFlags = AgentFlags & Pick<ResumeOptions, 'session' | 'prompt' | 'jobs'>;
+export type ResumeFlags = AgentFlags & Pick<ResumeOptions, 'session' | 'prompt' | 'jobs' | 'dropBudget'>;
 
 export function addResume(program: Command): void {
   withResumeFlags(program.command('resume'))
@@ -19,7 +19,8 @@ export function withResumeFlags(command: Command): Command {
       .argument('[id]', "an id or the start of one (default: this project's latest session)")
       .option('--session <id>', 'the same as [id]')
       .option('-p, --prompt <text>', 'a message for the root, or for the unfinished workers of a plan')
-      .option('-j, --jobs <n>', 'how many agents work at once', positiveInteger),
+      .option('-j, --jobs <n>', 'how many agents work at once', positiveInteger)
+      .addOption(dropBudgetOption()),
   );
 }
 

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { findSession, retrySession, type RetryOptions } from '../../src/index.ts';
-import { positiveInteger, withAgentFlags } from '../flags.ts';
+import { dropBudgetOption, positiveInteger, withAgentFlags } from '../flags.ts';
 import { showRun } from '../show-run.ts';
 import { print, printJson, usageError } from '../output.ts';
 
@@ -14,7 +14,8 @@ export function addRetry(program: Command): void {
     .option('-p, --prompt <text>', 'a message for their workers, such as the answer to a question')
     .option('--fresh', 'start from nothing, and not from the work that they left')
     .option('--session <id>', "an id or the start of one (default: this project's latest session)")
-    .option('-j, --jobs <n>', 'how many agents work at once', positiveInteger);
+    .option('-j, --jobs <n>', 'how many agents work at once', positiveInteger)
+    .addOption(dropBudgetOption());
 
   withAgentFlags(command).action(async (tasks: string[], flags: Flags) => {
     const { json = false, ...options } = { ...program.opts<Flags>(), ...flags, tasks };
@@ -24,7 +25,7 @@ export function addRetry(program: Command): void {
       return;
     }
     const { prompt, agent, model, effort, fresh, jobs, budget, sandbox } = options;
-    if ([jobs, budget, sandbox].some((each) => each !== undefined))
+    if ([jobs, budget, options.dropBudget, sandbox].some((each) => each !== undefined))
       throw usageError('A session that is running keeps its --jobs, --budget and --sandbox. Leave those out.');
     const opened = await session.retry({ tasks, prompt, agent, model, effort, fresh });
     if (json) printJson({ session: session.id, tasks: opened });

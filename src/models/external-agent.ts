@@ -38,6 +38,6 @@ export function resolveExternalAgent(written: string, { agents, providers, setti
 /** The error for a budget on an agent that does not say what it spends. */
 export function uncountedBudget(title: string): MycoError {
   return new MycoError('ConfigInvalid', `A budget cannot be kept on ${title}, because it reports no cost.`, {
-    hint: 'Run it with no budget: `timeout` and `limits.turns` still bound each task.',
+    hint: 'Run it with no budget; for `resume` or `retry`, pass --drop-budget. `timeout` and `limits.turns` still bound each task.',
   });
 }

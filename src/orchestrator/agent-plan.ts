@@ -2,18 +2,20 @@
 
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
+import { AGENT_PREFIX } from '../config/agent-profiles.ts';
 import { BASH } from '../context/roles.ts';
-import type { Address } from '../core/address.ts';
+import { ROOT, type Address } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
 import { fromHome } from '../core/paths.ts';
 import type { ResolvedPlan } from '../rollout/plan-records.ts';
+import type { ApprovalRequest } from '../rollout/records.ts';
 import type { LiveAgent } from '../supervisor/registry.ts';
 import { refuseIfNotGranted } from '../tool-runtime/caller.ts';
 import { reasonToAsk } from '../tools/approval-policy.ts';
 import type { OrchestratorDeps } from './orchestrator-deps.ts';
 import { withoutLanded } from './land-once/landed-tasks.ts';
 import { readPlanFile, type PlanFile } from './plan-file.ts';
-import { commandsOf, modelChooser, resolvePlan } from './resolve-plan.ts';
+import { commandsOf, modelChooser, modelsOf, resolvePlan } from './resolve-plan.ts';
 
 /** Reads and resolves a plan that `agent` asks to run. `depth` is how many levels of agents there is room for below `agent`. */
 export async function resolveAgentPlan(
@@ -46,18 +48,35 @@ export async function resolveAgentPlan(
 export async function seekPlanApproval(
   agent: Address,
   plan: ResolvedPlan,
-  { settings, locations, approvals, supervisor }: OrchestratorDeps,
+  deps: OrchestratorDeps,
   signal: AbortSignal,
 ): Promise<string | null> {
-  const policy = settings.approvals;
-  for (const command of new Set(commandsOf(plan, settings.orchestrate))) {
-    const reason = reasonToAsk(BASH, { line: command, isInFolder: true }, policy, locations.project);
-    if (!reason) continue;
+  const { settings, locations, approvals, supervisor } = deps;
+  const ofCommands = [...new Set(commandsOf(plan, settings.orchestrate))].flatMap((command) => {
+    const reason = reasonToAsk(BASH, { line: command, isInFolder: true }, settings.approvals, locations.project);
+    return reason ? { tool: BASH, input: { command }, action: command, reason } : [];
+  });
+  for (const request of [...ofCommands, ...requestsForAgents(agent, plan, deps)]) {
     supervisor.recordState(agent, 'await-approval');
-    const refusal = await approvals.request(agent, { tool: BASH, input: { command }, action: command, reason }, signal);
-    if (refusal) return `\`${command}\`: ${refusal}`;
+    const refusal = await approvals.request(agent, request, signal);
+    if (refusal) return `\`${request.action}\`: ${refusal}`;
   }
   return null;
+}
+
+/** An external agent's commands can read its sign-in, which the sandbox keeps from a chat's model. */
+function requestsForAgents(
+  owner: Address,
+  plan: ResolvedPlan,
+  { supervisor, rollout }: OrchestratorDeps,
+): ApprovalRequest[] {
+  const isAskedByModel = rollout.state.agent(owner).spawned.callId !== undefined;
+  if (!isAskedByModel || !supervisor.registry.get(ROOT).isChatRoot) return [];
+  const models = new Set([plan.reviewModel, ...plan.tasks.flatMap(modelsOf)]);
+  const reason = 'that agent works with your own sign-in';
+  return [...models].flatMap((model) =>
+    model?.startsWith(AGENT_PREFIX) ? { tool: 'orchestrate', input: { model }, action: `use ${model}`, reason } : [],
+  );
 }
 
 /** Reads a plan with the rights of `reader`. A plan's text goes to its workers, so it could otherwise leak a file that the sandbox hides. */

@@ -230,6 +230,17 @@ export function commandsOf({ rules, accept, tasks }: ResolvedPlan, configured: P
   return [...own, ...ofTasks, ...ofSubplans].filter((command) => command !== undefined);
 }
 
+/** Every model that a task names, also in its nested plan. */
+export function modelsOf({ model, reviewModel, escalate = [], subplan }: TaskSpec): (string | undefined)[] {
+  return [
+    model,
+    ...escalate.map((each) => each.model),
+    reviewModel,
+    subplan?.reviewModel,
+    ...(subplan?.tasks.flatMap(modelsOf) ?? []),
+  ];
+}
+
 /** The hosts that a task, or any task below it, may run on. */
 export function hostsOf({ hosts = [], subplan }: TaskSpec): string[] {
   return [...new Set([...hosts, ...(subplan?.tasks.flatMap(hostsOf) ?? [])])];

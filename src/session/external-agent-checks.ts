@@ -38,6 +38,7 @@ export function prepareForAgents(uses: ModelUse[], preflight: Preflight): void {
   if (agents.length === 0) return;
   const notice = fitJobs(localProfiles(agents), preflight);
   if (notice) preflight.notify('info', notice);
+  for (const profile of localProfiles(agents)) noteKeyInUse(profile, preflight);
   if (agents.some(({ isBudgeted }) => isBudgeted)) preflight.notify('info', COUNTED_AFTERWARDS);
   const { approvals, hooks } = preflight.config.settings;
   if (approvals.ask.length + hooks.before_tool.length + hooks.after_tool.length > 0) preflight.warn(UNSEEN_CALLS);
@@ -61,6 +62,13 @@ export function fitJobs(profiles: AgentProfile[], { config }: Preflight): string
   limits.concurrency = jobs;
   const memory = `${(memoryMb / 1024).toFixed(1)} GB of memory`;
   return `Running ${plural(jobs, 'job')} at once, to fit ${largest.title} into ${memory}. --jobs sets another number.`;
+}
+
+/** A key that is set for myco's own workers may make an agent bill that key, and not the account that it is signed in to. */
+function noteKeyInUse({ title, passEnv }: AgentProfile, { config, notify }: Preflight): void {
+  const key = passEnv.find((name) => name.endsWith('_API_KEY') && name in config.agentEnv);
+  if (key)
+    notify('info', `${title} gets ${key}, and may use it in place of its own sign-in. Unset it to prevent that.`);
 }
 
 function agentUses(uses: ModelUse[], { config, sessionSettings }: Preflight): AgentUse[] {

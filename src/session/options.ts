@@ -62,6 +62,8 @@ export interface ResumeOptions extends SessionQuery, SessionOptions {
   prompt?: string;
   /** Files, folders and URLs to send with a message for the root. */
   attach?: string[];
+  /** Goes on with no budget, as an external agent that reports no cost needs. Tasks keep their own. */
+  dropBudget?: boolean;
 }
 
 /** `agent`, `model` and `effort` are for the tasks that are retried, and leave the session's as they were. */

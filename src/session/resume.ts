@@ -78,7 +78,7 @@ export async function reopenSession(
       model: chosenModel(options) ?? model,
       effort: options.effort ?? effort,
       jobs: options.jobs ?? jobs,
-      budget: options.budget ?? budgetUsd,
+      budget: options.budget ?? (options.dropBudget ? undefined : budgetUsd),
       overnight,
     });
     if (history.state.resolvedPlans.get(ROOT)?.commission.pullRequest)

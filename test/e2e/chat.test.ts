@@ -4,7 +4,7 @@ import { beforeEach, expect, test } from 'vitest';
 import { mark } from '../support/marks.ts';
 import { needs } from '../support/processes.ts';
 import { KEY, plan, Project, until, type ProjectOptions } from '../support/project.ts';
-import { bash, calls, does, edit, held, PIXEL, says, spawn } from '../support/replies.ts';
+import { bash, call, calls, does, edit, held, PIXEL, says, spawn } from '../support/replies.ts';
 import { writeFiles } from '../support/scratch.ts';
 import { inTerminal } from '../support/terminal.ts';
 
@@ -134,6 +134,17 @@ test("a child's request for approval takes no keystroke, until it is asked for",
   await shows('Over.');
   expect([project.has('first'), project.has('second')]).toEqual([true, false]);
   expect(project.requests('/child')[2]!.news).toContain('Not that.');
+});
+
+test("a plan that the chat's model starts needs approval to use an external agent", async () => {
+  const { enter, shows } = await chat({
+    plan: '- [ ] a: Do a\n  - agent: claude\n',
+    script: { '/': [calls(call('orchestrate', { plan: 'plan.md' })), says('Started.'), says('Over.')] },
+  });
+  await enter('Go.');
+  await shows('asks: use agent/claude');
+  await enter('/deny');
+  await shows('Over.');
 });
 
 test('a chat is resumed, titled, forked and picked from a list, and an empty one is not kept', async () => {

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { reports, run, type AgentStep } from '../support/acp-agent/index.ts';
-import { ON_AGENT, projectWithAgent } from '../support/acp-agent/project.ts';
+import { addAgent, ON_AGENT, projectWithAgent } from '../support/acp-agent/project.ts';
 import { mark } from '../support/marks.ts';
 import { parseRun, plan } from '../support/project.ts';
 import { bash, calls, never, report } from '../support/replies.ts';
@@ -184,6 +184,15 @@ test('a budget is refused for an agent that is known to report no cost', async (
   const { project } = await projectWithAgent({ plan: ONE_TASK, tasks: {}, settings: 'reports_cost = false' });
   const { code, stderr } = await project.run(['orchestrate', 'plan.md', ...ON_AGENT, '--budget', '1']);
   expect([code, stderr]).toEqual([2, expect.stringContaining('reports no cost')]);
+});
+
+test('a session that has a budget goes on with such an agent only if the budget is dropped', async () => {
+  const { project } = await projectWithAgent({ plan: ONE_TASK, tasks: { a: [[spend(2), HANG]] } });
+  addAgent(project, 'free', { tasks: { a: [FINISHES] } }, 'reports_cost = false');
+  expect((await project.orchestrate(...ON_AGENT, '--budget', '1')).code).toBe(3);
+  const refused = await project.run(['resume', '--agent', 'free']);
+  expect([refused.code, refused.stderr]).toEqual([2, expect.stringContaining('--drop-budget')]);
+  expect((await project.run(['resume', '--agent', 'free', '--drop-budget'])).code).toBe(0);
 });
 
 test.each(['initialize', 'session/new'])('an agent that always fails in %s pauses the run', async (refuses) => {

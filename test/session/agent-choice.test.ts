@@ -45,6 +45,13 @@ async function prepare(options: PlanOptions) {
   return { plan, model, jobs: preflight.config.settings.limits.concurrency, notices: notices.join('\n') };
 }
 
+test('the user is told of a key that an agent gets', async () => {
+  const options = { ...machine(), agent: 'claude' };
+  expect((await prepare(options)).notices).not.toContain('ANTHROPIC_API_KEY');
+  const env = { ...options.env, ANTHROPIC_API_KEY: 'sk-ant-0123456789abcdef' };
+  expect((await prepare({ ...options, env })).notices).toContain('Claude Code gets ANTHROPIC_API_KEY');
+});
+
 const CODEX_PLAN = `---\nagent: codex\n---\n${TASK}`;
 const CLAUDE_CONFIG = 'model = "ollama/x"\n[orchestrate]\nagent = "claude"';
 

@@ -129,6 +129,8 @@ export async function withFleetControls<T>(
 
 /** Starts the run's workflow with the settings in `options`, or gives them to the workflow if it is already running. */
 async function startRun(id: string, follower: Follower, options: ResumeOptions, isResumed: boolean): Promise<void> {
+  if (options.dropBudget)
+    throw new MycoError('UsageInvalid', 'A run on a fleet keeps its budget.', { hint: '`--budget` can raise it.' });
   if (!follower.status.isRunning) await follower.followEdits();
   const { terms } = follower.rollout.state;
   const { effort = terms.effort, jobs = terms.jobs, sandbox = terms.sandbox } = options;

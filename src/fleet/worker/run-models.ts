@@ -2,18 +2,8 @@
 import { withholdCredentialsOf, type Config } from '../../config/config.ts';
 import { isExpected, orElse } from '../../core/errors.ts';
 import { pickModel } from '../../models/resolve.ts';
-import type { ResolvedPlan, TaskSpec } from '../../rollout/plan-records.ts';
-
-/** Every model that a task names, also in its nested plan. */
-export function modelsOf({ model, reviewModel, escalate = [], subplan }: TaskSpec): (string | undefined)[] {
-  return [
-    model,
-    ...escalate.map((each) => each.model),
-    reviewModel,
-    subplan?.reviewModel,
-    ...(subplan?.tasks.flatMap(modelsOf) ?? []),
-  ];
-}
+import { modelsOf } from '../../orchestrator/resolve-plan.ts';
+import type { ResolvedPlan } from '../../rollout/plan-records.ts';
 
 /** A session for one task, or for merges, resolves few of the run's models or none, but runs code that any of them wrote. */
 export function withholdCredentialsOfRun({ tasks, reviewModel }: ResolvedPlan, config: Config): void {
