@@ -1,11 +1,12 @@
 /* The `act` and `await-approval` steps of the agent machine: running the tool calls of one reply. */
-import { coversCall, governingTool, isUnrepeatable } from '../context/roles.ts';
+import { governingTool, isUnrepeatable } from '../context/roles.ts';
+import { coversCall } from '../context/tool-names.ts';
 import { startOf } from '../core/cuts.ts';
 import { messageOf, MycoError, toolFailure, type ErrorCode } from '../core/errors.ts';
 import { text, textOf, type ToolCall } from '../core/messages.ts';
 import { paragraphs } from '../core/text.ts';
 import type { ApprovalRequest } from '../rollout/records.ts';
-import { reasonToAsk } from '../tools/approval-policy.ts';
+import { refusalByRule, rulingOn } from '../tools/approval-policy.ts';
 import { limitsWithin } from '../tools/host-tool-contract.ts';
 import { parseArguments, type Invocation, type ToolOutput } from '../tools/tool.ts';
 import type { ActResult } from './machine.ts';
@@ -55,9 +56,9 @@ export function approvalRequests(context: AgentContext, calls: ToolCall[]): Appr
     if (context.transcript.begun.has(call.id)) return [];
     const invocation = prepare(context, call);
     if (invocation instanceof MycoError) return [];
-    const { tool, input, action, command } = invocation;
-    const reason = reasonToAsk(tool, command, approvals, workFolder.folder);
-    return reason ? [{ callId: call.id, tool, input, action, reason }] : [];
+    const { tool, input, action } = invocation;
+    const ruling = rulingOn(invocation, approvals, workFolder);
+    return ruling ? [{ callId: call.id, tool, input, action, reason: ruling.reason }] : [];
   });
 }
 
@@ -89,7 +90,7 @@ async function runCall(context: AgentContext, call: ToolCall, signal: AbortSigna
   if (invocation instanceof MycoError) return errorOutput(invocation);
 
   const subject = { tool: invocation.tool, command: invocation.command?.line };
-  const events = coversCall(spec.hookedTools, subject)
+  const events = coversCall(spec.hookedTools, invocation)
     ? invocation.hookInputs.map((input) => ({ ...subject, input }))
     : [];
   for (const event of hasBegun ? [] : events) {
@@ -137,6 +138,8 @@ function understandCall(context: AgentContext, call: ToolCall): Invocation | Myc
   }
   try {
     const invocation = tool.prepare(parseArguments(call));
+    const ruling = rulingOn(invocation, context.spec.approvals, context.spec.workFolder);
+    if (ruling?.effect === 'deny') return new MycoError('PermissionDenied', refusalByRule(ruling));
     const write = context.spec.readOnly.includes(governingTool(invocation.tool)) && invocation.writes();
     return write ? new MycoError('PermissionDenied', `You have read-only access, so ${write} is refused.`) : invocation;
   } catch (error) {

@@ -10,6 +10,7 @@ import type { Locations } from './locations.ts';
 import { readMcpJson } from './mcp-json.ts';
 import { keyVariables, resolveProviders, type Provider } from './providers.ts';
 import { configSchema, type Settings } from './schema.ts';
+import type { ToolRule } from './tool-rule.ts';
 import { removeAt, type TomlTable } from './toml-tables.ts';
 import { readTraceSettings, TRACE_HEADER_VARIABLES, type TraceSettings } from './trace-settings.ts';
 import { guardedSettings, isTrusted, type GuardedSetting } from './trust.ts';
@@ -18,6 +19,8 @@ const MOST_IGNORED_KEYS_NAMED = 20;
 
 export interface Config {
   settings: Settings;
+  /** Rules from other harnesses' settings, beside those of `[approvals]`. */
+  rules: ToolRule[];
   providers: Map<string, Provider>;
   agents: Map<string, AgentProfile>;
   /** The variables that some external agent signs in with. Each agent gets only its own. */
@@ -94,6 +97,7 @@ export function loadConfig(locations: Locations, env: NodeJS.ProcessEnv, flags: 
   const secrets = [...new Set([...keys, ...agentKeys]), ...proxySecrets(env), ...(traces?.secrets ?? [])];
   const config = {
     settings,
+    rules: [],
     providers,
     agents,
     agentEnv,

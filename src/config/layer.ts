@@ -20,7 +20,7 @@ export interface ConfigSource {
 }
 
 /** A later layer adds to these lists, so that a project cannot take away what the user has asked for. */
-const ADDITIVE = /^(approvals\.ask|orchestrate\.protect|search\.ignore|hooks\.\w+)$/;
+const ADDITIVE = /^(approvals\.(ask|denied_commands)|orchestrate\.protect|search\.ignore|hooks\.\w+)$/;
 
 const LARGEST_CONFIG_BYTES = 256 * 1024;
 const MOST_UNKNOWN_KEYS_NAMED = 20;

@@ -150,6 +150,7 @@ export const configSchema = z.strictObject({
     .strictObject({
       ask: z.array(z.string()).default([]),
       allowed_commands: z.array(z.string().trim().min(1)).default([]),
+      denied_commands: z.array(z.string().trim().min(1)).default([]),
       unattended: z.enum(['deny', 'wait']).default('deny'),
       timeout_seconds: seconds.default(600),
     })

@@ -11,7 +11,7 @@ import { leavesOf, valueAt, type Path } from './toml-tables.ts';
 
 /** The settings that a project may set without trust. This is an allow-list, so a new setting needs trust by default. */
 const HARMLESS = [
-  /^(effort|limits\..*|follow\..*|search\.ignore|approvals\.ask|browse\.timeout_seconds)$/,
+  /^(effort|limits\..*|follow\..*|search\.ignore|approvals\.(ask|denied_commands)|browse\.timeout_seconds)$/,
   /^models\..*\.(context_window|max_output_tokens|thinking|images)$/,
   /^shell\.(timeout_seconds|output_tokens)$/,
   /^orchestrate\.(protect|gate_seconds|gate_jobs|batch|reuse_worktrees)$/,

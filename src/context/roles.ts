@@ -92,11 +92,6 @@ export function matchesTool(pattern: string, tool: string): boolean {
   );
 }
 
-/** Whether any pattern matches a call. `bash` matches any call that has a command, since input to a job may be run by a shell. */
-export function coversCall(patterns: string[], { tool, command }: { tool: string; command?: string }): boolean {
-  return patterns.some((pattern) => matchesTool(pattern, tool) || (command !== undefined && pattern === BASH));
-}
-
 export function grantsMcpTool({ mcp, tools, readOnly }: Role, tool: { name: string; onlyReads: boolean }): boolean {
   const isNamedIn = (patterns: string[]): boolean => patterns.some((pattern) => matchesTool(pattern, tool.name));
   if (isNamedIn(mcp?.denied ?? [])) return false;

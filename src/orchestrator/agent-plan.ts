@@ -11,7 +11,7 @@ import type { ResolvedPlan } from '../rollout/plan-records.ts';
 import type { ApprovalRequest } from '../rollout/records.ts';
 import type { LiveAgent } from '../supervisor/registry.ts';
 import { refuseIfNotGranted } from '../tool-runtime/caller.ts';
-import { reasonToAsk } from '../tools/approval-policy.ts';
+import { refusalByRule, rulingOn } from '../tools/approval-policy.ts';
 import type { OrchestratorDeps } from './orchestrator-deps.ts';
 import { withoutLanded } from './land-once/landed-tasks.ts';
 import { readPlanFile, type PlanFile } from './plan-file.ts';
@@ -51,11 +51,14 @@ export async function seekPlanApproval(
   deps: OrchestratorDeps,
   signal: AbortSignal,
 ): Promise<string | null> {
-  const { settings, locations, approvals, supervisor } = deps;
-  const ofCommands = [...new Set(commandsOf(plan, settings.orchestrate))].flatMap((command) => {
-    const reason = reasonToAsk(BASH, { line: command, isInFolder: true }, settings.approvals, locations.project);
-    return reason ? { tool: BASH, input: { command }, action: command, reason } : [];
-  });
+  const { settings, locations, approvals, policy, supervisor } = deps;
+  const ofCommands: ApprovalRequest[] = [];
+  for (const command of new Set(commandsOf(plan, settings.orchestrate))) {
+    const call = { tool: BASH, command: { line: command, isInFolder: true } };
+    const ruling = rulingOn(call, policy, { folder: locations.project });
+    if (ruling?.effect === 'deny') return `\`${command}\`: ${refusalByRule(ruling)}`;
+    if (ruling) ofCommands.push({ tool: BASH, input: { command }, action: command, reason: ruling.reason });
+  }
   for (const request of [...ofCommands, ...requestsForAgents(agent, plan, deps)]) {
     supervisor.recordState(agent, 'await-approval');
     const refusal = await approvals.request(agent, request, signal);

@@ -5,6 +5,7 @@ import type { Approvals } from '../supervisor/approvals.ts';
 import type { ResolveContext } from './resolve-plan.ts';
 import type { TaskDriversDeps } from './task-drivers.ts';
 import type { WorkspaceFactoryDeps } from './workspace-factory.ts';
+import type { ApprovalPolicy } from '../tools/approval-policy.ts';
 
 export interface OrchestratorDeps extends WorkspaceFactoryDeps, Omit<TaskDriversDeps, 'modelNamed'> {
   roles: Roles;
@@ -14,6 +15,7 @@ export interface OrchestratorDeps extends WorkspaceFactoryDeps, Omit<TaskDrivers
   /** The external agents that a plan may choose. */
   agentNames: readonly string[];
   approvals: Approvals;
+  policy: ApprovalPolicy;
   budget: Budget;
   env: NodeJS.ProcessEnv;
 }

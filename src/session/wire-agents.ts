@@ -31,6 +31,7 @@ import type { Extensions } from '../tool-runtime/extensions.ts';
 import { FactFinder } from '../tool-runtime/fact-finder.ts';
 import type { Hooks } from '../tool-runtime/hooks.ts';
 import { HostTools } from '../tool-runtime/host-tools.ts';
+import { policyOf } from '../tools/approval-policy.ts';
 import type { DelegationApi } from '../tools/delegation-contract.ts';
 import { AcpBackend } from '../workers/acp/backend.ts';
 import { BuiltinBackend } from '../workers/builtin/backend.ts';
@@ -89,6 +90,7 @@ export function wireAgents(deps: AgentServicesDeps): AgentServices {
   const { state } = rollout;
   const outputBytes = shell.output_tokens * BYTES_PER_TOKEN;
 
+  const policy = policyOf(config, locations);
   const environments = new Environments(hostPool, sandbox, settings.sandbox.mode);
   const slots = new Slots(limits.concurrency);
   const sessionPause = new SessionPause(slots, rollout.warn, deps.onPaused);
@@ -163,6 +165,7 @@ export function wireAgents(deps: AgentServicesDeps): AgentServices {
       resolveModel,
       mailboxes,
       approvals,
+      policy,
       supervisor,
       restorer,
       budget,
@@ -204,6 +207,7 @@ export function wireAgents(deps: AgentServicesDeps): AgentServices {
     ...deps,
     ...extensions,
     settings,
+    policy,
     requests,
     hostTools,
     toolLimits: { outputBytes, timeoutSeconds: shell.timeout_seconds },
@@ -220,7 +224,7 @@ export function wireAgents(deps: AgentServicesDeps): AgentServices {
     holdClocks: holdClocksOf,
     lendSlot,
   });
-  const acpDeps = { config, rollout, environments, contextUpdater, hooks, delegationApi, outputBytes };
+  const acpDeps = { config, policy, rollout, environments, contextUpdater, hooks, delegationApi, outputBytes };
   supervisor.workers.addBackend(builtin);
   supervisor.workers.addBackend(new AcpBackend({ ...acpDeps, limits: agentLimits }, builtin.describe.bind(builtin)));
 

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import type { Hook, Settings } from '../config/schema.ts';
-import { coversCall } from '../context/roles.ts';
+import { coversCall } from '../context/tool-names.ts';
 import { expectedMessage } from '../core/errors.ts';
 import { parseJson } from '../core/json.ts';
 import type { Outcome } from '../core/outcome.ts';

@@ -1,11 +1,15 @@
 import { expect, test } from 'vitest';
-import { reasonToAsk, type ApprovalPolicy } from '../../src/tools/approval-policy.ts';
+import { rulingOn, type ApprovalPolicy } from '../../src/tools/approval-policy.ts';
 import { whatMayWrite } from '../../src/tools/shell/read-only.ts';
 
 /* These commands are only parsed. None is run. */
 
 const reason = (command: string, policy: Partial<ApprovalPolicy> = {}) =>
-  reasonToAsk('bash', { line: command, isInFolder: true }, { ask: [], allowed_commands: [], ...policy }, '/work/tree');
+  rulingOn(
+    { tool: 'bash', command: { line: command, isInFolder: true } },
+    { ask: [], allowed_commands: [], rules: [], project: '/work/tree', home: '/home/me', ...policy },
+    { folder: '/work/tree' },
+  )?.reason;
 
 const DANGEROUS = {
   'runs sudo': [

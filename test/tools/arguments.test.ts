@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { reasonToAsk } from '../../src/tools/approval-policy.ts';
+import { rulingOn } from '../../src/tools/approval-policy.ts';
 import { plainPath } from '../../src/core/written-path.ts';
 import { invocationOf, toolsNamed } from '../../src/tools/toolbox.ts';
 
@@ -111,7 +111,12 @@ test.each<[string, object, RegExp]>([
 
 test('a danger is seen under any name for the arguments', () => {
   const policy = { ask: [], allowed_commands: [] };
-  const reasonFor = (input: object) => reasonToAsk('bash', prepare('bash', input).command, policy, '/project');
+  const reasonFor = (input: object) =>
+    rulingOn(
+      prepare('bash', input),
+      { ...policy, rules: [], project: '/project', home: '/home/me' },
+      { folder: '/project' },
+    )?.reason;
   expect(reasonFor({ cmd: ['rm', '-rf', 'build'] })).toBeUndefined();
   expect(reasonFor({ cmd: ['rm', '-rf', 'build'], workdir: '/elsewhere' })).toBeDefined();
   expect(reasonFor({ cmd: 'ls; rm -rf build', workdir: '/elsewhere' })).toBeDefined();

@@ -28,6 +28,14 @@ export function dangerOf(
   return undefined;
 }
 
+/** Every folder that a script which starts in `start` may be in. */
+export function foldersOf({ programs }: Script, start: string): string[] {
+  const folders = [start];
+  for (const entered of programs.flatMap((program) => folderEnteredBy(program) ?? []))
+    folders.push(resolve(folders.at(-1) ?? start, entered));
+  return folders;
+}
+
 /** Splits a git command line into git's own options, such as `-C folder`, the subcommand and its arguments. */
 export function gitCommand(words: string[]): { options: string[]; command: string; args: string[] } {
   let at = 1;

@@ -13,11 +13,13 @@ import type { Rollout } from '../../rollout/rollout.ts';
 import type { ContextUpdater } from '../../tool-runtime/context-updates.ts';
 import type { Environments } from '../../tool-runtime/environments.ts';
 import type { Hooks } from '../../tool-runtime/hooks.ts';
+import type { ApprovalPolicy } from '../../tools/approval-policy.ts';
 import type { DelegationApi } from '../../tools/delegation-contract.ts';
 import type { WorkerAgent, WorkerPort, WorkerSpec } from '../worker.ts';
 
 export interface AcpDeps {
   config: Config;
+  policy: ApprovalPolicy;
   rollout: Rollout;
   environments: Environments;
   contextUpdater: ContextUpdater;

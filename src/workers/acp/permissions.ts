@@ -6,12 +6,13 @@ import type {
   RequestPermissionResponse,
 } from '@agentclientprotocol/sdk/unstable';
 import * as z from 'zod';
-import { coversCall, governingTool } from '../../context/roles.ts';
+import { governingTool } from '../../context/roles.ts';
+import { coversCall } from '../../context/tool-names.ts';
 import { parseJson } from '../../core/json.ts';
 import type { ToolCall } from '../../core/messages.ts';
 import { isUnder } from '../../core/paths.ts';
 import { putNotice } from '../../mailbox/mailboxes.ts';
-import { reasonToAsk } from '../../tools/approval-policy.ts';
+import { refusalByRule, rulingOn } from '../../tools/approval-policy.ts';
 import type { Invocation } from '../../tools/tool.ts';
 import { invocationOf } from '../../tools/toolbox.ts';
 import type { AcpContext } from './context.ts';
@@ -35,7 +36,7 @@ export async function answerPermission(
 
 async function refusalOf(call: ToolCall, context: AcpContext, signal: AbortSignal): Promise<string | null> {
   const { agent, spec, port, deps } = context;
-  const { approvals, hooks } = deps.config.settings;
+  const { hooks } = deps.config.settings;
   const invocation = invocationOf(call);
   const {
     tool = call.name,
@@ -46,8 +47,10 @@ async function refusalOf(call: ToolCall, context: AcpContext, signal: AbortSigna
   const beyondRights = invocation && breachOfRights(invocation, context);
   if (beyondRights) return beyondRights;
 
-  const reason = reasonToAsk(tool, command, approvals, spec.workFolder.folder);
-  if (reason) {
+  const ruling = rulingOn(invocation ?? { tool, input }, deps.policy, spec.workFolder);
+  if (ruling?.effect === 'deny') return `\`${action}\`: ${refusalByRule(ruling)}`;
+  if (ruling) {
+    const { reason } = ruling;
     await port.setState('await-approval');
     const denial = await port.approve({ callId: call.id, tool, input, action, reason }, signal);
     await port.setState('act');

@@ -7,6 +7,7 @@ import { systemPrompt } from '../../context/system-prompt.ts';
 import { ROOT, type Address } from '../../core/address.ts';
 import { modelOf } from '../../limits/requests.ts';
 import { effortFor } from '../../models/resolve.ts';
+import type { ApprovalPolicy } from '../../tools/approval-policy.ts';
 import type { ToolLimits } from '../../tools/host-tool-contract.ts';
 import { knowsPatches } from '../../tools/patch/apply-patch.ts';
 import { toolsNamed } from '../../tools/toolbox.ts';
@@ -19,6 +20,7 @@ import { ShardDeath, type Shards } from './shards.ts';
 
 export interface BuiltinBackendDeps extends AgentPortDeps {
   settings: Settings;
+  policy: ApprovalPolicy;
   roles: Roles;
   toolLimits: ToolLimits;
   shards: Shards;
@@ -84,7 +86,7 @@ export class BuiltinBackend implements WorkerBackend {
       },
       compactAt: limits.compact_at,
       toolLimits,
-      approvals: settings.approvals,
+      approvals: this.deps.policy,
       hookedTools: [...hooks.before_tool, ...hooks.after_tool].flatMap(({ tools }) => tools),
     };
   }
