@@ -10,6 +10,7 @@ export { fallBackTo, isBug, isExpected, isNotBug, NoKey, NotStarted, orElse } fr
 export { clockTime } from './core/clock-time.ts';
 export { type Content, type ReplyDraft, EFFORTS, type ToolCall, textOf } from './core/messages.ts';
 export { endOf, startOf } from './core/cuts.ts';
+export { countChanges, diffOfFragment, diffOfTexts, hunksWithin, type FileDiff } from './core/file-diff.ts';
 export { parseJson } from './core/json.ts';
 export { fromHome } from './core/paths.ts';
 export { plural, someOf } from './core/text.ts';

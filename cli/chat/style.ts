@@ -1,4 +1,4 @@
-import { truncateToWidth, wrapTextWithAnsi, type SelectListTheme } from '@earendil-works/pi-tui';
+import { truncateToWidth, visibleWidth, wrapTextWithAnsi, type SelectListTheme } from '@earendil-works/pi-tui';
 import { startOf } from '../../src/internal.ts';
 import { painter, printable, type Style } from '../tui/text.ts';
 
@@ -42,6 +42,22 @@ export function wrapWithBullet(bullet: string, text: string, width: number, inde
   return wrapTextWithAnsi(text, Math.max(4, width - indent.length)).map(
     (line, index) => (index === 0 ? `${bullet} ` : indent) + line,
   );
+}
+
+/** Breaks unstyled text at the edge. Unlike wrapping by words, this drops no space. */
+export function breakIntoRows(text: string, width: number): string[] {
+  const rows: string[] = [];
+  let [row, used] = ['', 0];
+  for (const character of text) {
+    const needed = character < '\x7f' ? 1 : visibleWidth(character);
+    if (row && used + needed > width) {
+      rows.push(row);
+      [row, used] = ['', 0];
+    }
+    row += character;
+    used += needed;
+  }
+  return [...rows, row];
 }
 
 /** Keeps the first `maxLines` lines, and adds a count of the rest. */

@@ -89,7 +89,15 @@ export class TranscriptFeed {
       case 'tool.result': {
         const call = this.#calls.get(record.callId);
         this.#calls.delete(record.callId);
-        return call ? [toolCallLines(call, { output: textOf(record.content), isError: record.isError }, width)] : [];
+        return call
+          ? [
+              toolCallLines(
+                call,
+                { output: textOf(record.content), isError: record.isError, diffs: record.diffs },
+                { width, isOpen: false },
+              ),
+            ]
+          : [];
       }
       case 'compacted':
         return [[paint('dim', compactedLine(record))]];

@@ -1,6 +1,6 @@
 import { usageError } from '../output.ts';
 import { deliveredTo } from '../wording.ts';
-import { outputLines } from './tool-calls.ts';
+import { outputLines } from './output-lines.ts';
 import { messageCommands, SLASH_COMMANDS, typedCommand } from './slash-commands.ts';
 import { wrapWithBullet, paint, sanitize } from './style.ts';
 import type { View } from './view.ts';
@@ -49,7 +49,7 @@ function runShell(view: View, command: string): void {
     const { width } = view.display;
     view.print(
       ...wrapWithBullet(paint('magenta', '!'), sanitize(command), width),
-      ...outputLines({ output: words, isError }, width, MAX_SHELL_LINES),
+      ...outputLines({ output: words, isError }, { width, isOpen: false }, MAX_SHELL_LINES),
     );
   }).catch((error: unknown) => view.printError(error));
 }

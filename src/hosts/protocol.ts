@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { fileDiffSchema } from '../core/file-diff.ts';
 import { contentSchema } from '../core/messages.ts';
 import type { Api } from '../core/rpc.ts';
 
@@ -129,6 +130,7 @@ export const editAnswerSchema = z.object({
   content: contentSchema,
   stamp: z.string().optional(),
   stamps: stampsSchema.optional(),
+  diffs: z.array(fileDiffSchema).optional(),
 });
 
 export const editRequestSchema = z.object({

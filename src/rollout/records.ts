@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { sandboxModeSchema } from '../config/schema.ts';
 import { errorInfoSchema } from '../core/errors.ts';
+import { fileDiffSchema } from '../core/file-diff.ts';
 import {
   contentSchema,
   EFFORTS,
@@ -193,6 +194,8 @@ const transcriptEntries = [
     seen: z.object({ path: z.string(), stamp: z.string() }).optional(),
     /** The same for each file of a patch. */
     seenFiles: z.array(z.object({ path: z.string(), stamp: z.string() })).optional(),
+    /** What the call changed in files. It is for the screen, and no model is sent it. */
+    diffs: z.array(fileDiffSchema).optional(),
     /** Set when the call was denied, interrupted or lost, which voids a report of success in the same reply. */
     cutShort: z.boolean().optional(),
     /** Set when the call ends the assignment. */

@@ -54,7 +54,7 @@ export const editTool = defineTool({
     const path = resolve(input.path);
     const { outputBytes, viewBytes } = limits;
     const request = { host, path, folder, edit, stamp: stamps.get(keyOf(path)), outputBytes, viewBytes };
-    const { content, stamp } = await port.edit(request, signal);
-    return { content, seen: stamp === undefined ? undefined : { path: keyOf(path), stamp } };
+    const { content, stamp, diffs } = await port.edit(request, signal);
+    return { content, diffs, seen: stamp === undefined ? undefined : { path: keyOf(path), stamp } };
   },
 });

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { PATCH } from '../context/roles.ts';
 import { describeIssues, toolFailure } from '../core/errors.ts';
+import type { FileDiff } from '../core/file-diff.ts';
 import { text, type Content, type ToolCall, type ToolSpec } from '../core/messages.ts';
 import type { Outcome } from '../core/outcome.ts';
 import { paragraphs, someOf } from '../core/text.ts';
@@ -42,6 +43,7 @@ export interface ToolOutput {
   seen?: { path: string; stamp: string };
   /** `seen`, for a call that changes several files. */
   seenFiles?: { path: string; stamp: string }[];
+  diffs?: FileDiff[];
   /** Ends the agent's assignment. */
   outcome?: Outcome;
 }

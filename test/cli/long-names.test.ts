@@ -5,7 +5,7 @@ import { toolCallLines } from '../../cli/chat/tool-calls.ts';
 
 test("an MCP tool's name is drawn as it is written", () => {
   const call = { type: 'call', id: 'a', name: 'mcp__everything__get-sum', arguments: '{}' } as const;
-  expect(toolCallLines(call, { output: '3', isError: false }, 80)[0]).toContain(call.name);
+  expect(toolCallLines(call, { output: '3', isError: false }, { width: 80, isOpen: false })[0]).toContain(call.name);
 });
 
 test('the menu shows a long command whole', async () => {

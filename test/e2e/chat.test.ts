@@ -56,7 +56,7 @@ test('a turn shows its thought, its calls, a diff and Markdown, and none of the 
   await enter('Fix it.');
   await shows(/25% of 1M.*turn 25\d\.\dk \$0\.5\d · tree/);
   expect(screen()).toMatch(
-    /› Fix it\.\n\nThought: Reading.*\n\n● Edit a\.ts \+1 -1 *\n {2}- const b = 2;\n {2}\+ const b = 3;\n\n● \$ cat evil\n {2}│ out.*put\n\nDone/,
+    /› Fix it\.\n\nThought: Reading.*\n\n● Edit a\.ts \+1 -1 *\n {2}1 {3}const a = 1;\n {2}2 - const b = 2;\n {2}2 \+ const b = 3;\n\n● \$ cat evil\n {2}│ out.*put\n\nDone/,
   );
   expect(tmux('capture-pane', '-p', '-e')).toContain('\x1b[35mconst');
   expect(tmux('display-message', '-p', '#{pane_title} #{alternate_on}')).toMatch(/^(?!owned).* 0\n$/);

@@ -107,9 +107,11 @@ test('a view holds a long file or a large image, and an agent keeps its tools wh
 test('the chat draws a patch as the edits of its files', () => {
   const { name, input } = viaBash('*** Update File: a\n-old\n+new\n*** Delete File: b');
   const drawn = (output: string, isError: boolean) =>
-    toolCallLines({ type: 'call', id: '1', name, arguments: JSON.stringify(input) }, { output, isError }, 80).map(
-      (line) => printable(line).trim(),
-    );
+    toolCallLines(
+      { type: 'call', id: '1', name, arguments: JSON.stringify(input) },
+      { output, isError },
+      { width: 80, isOpen: false },
+    ).map((line) => printable(line).trim());
   expect(drawn('Updated.', false)).toEqual(['● Edit a +1 -1', '- old', '+ new', '● Delete b']);
   expect(drawn('No file was changed.', true)).toEqual(['● Edit a', '● Delete b', '│ No file was changed.']);
 });

@@ -1,11 +1,12 @@
 import { statSync } from 'node:fs';
 import { toolFailure } from '../../core/errors.ts';
+import { boundedDiffs } from '../../core/file-diff.ts';
 import { asImage } from '../../core/images.ts';
 import { text } from '../../core/messages.ts';
 import { spelledAsOnDisk } from '../../core/nearest-path.ts';
 import type { Edit, HostApi } from '../protocol.ts';
 import { isStale, missingFile, readEditable, refuseBinary, refuseIfStale, fileStamp } from './editable-files.ts';
-import { changeAllOrNone } from './file-changes.ts';
+import { changeAllOrNone, diffOfChange, nameWithin } from './file-changes.ts';
 import { linesOf, listing, numbered } from './file-views.ts';
 import { patchFiles } from './patch-files.ts';
 import { realPathWithin } from './paths.ts';
@@ -56,15 +57,16 @@ function change({ path, folder, stamp, within, outputBytes }: Request, wanted: C
 
   const { bytes, line, count = 1, isReindented } = apply(before ?? Buffer.alloc(0), wanted);
   changeAllOrNone([{ path: target, before, after: bytes }]);
+  const diffs = boundedDiffs([diffOfChange(nameWithin(folder, path), before, bytes)]);
 
-  if (wanted.command === 'create') return { content: text(`Wrote ${path}.`), stamp: fileStamp(bytes) };
+  if (wanted.command === 'create') return { content: text(`Wrote ${path}.`), stamp: fileStamp(bytes), diffs };
   const added = (wanted.command === 'insert' ? wanted.insert_text : wanted.new_str).split('\n').length - 1;
   const around = numbered(linesOf(bytes), Math.max(1, line - CONTEXT_LINES), line + added + CONTEXT_LINES, outputBytes);
   const where = count > 1 ? ` in ${count} places. The first` : '';
   const hasUnseenChanges = isStale(before, stamp);
   const lines = [`Edited ${path}${where}:`, around, isReindented && REINDENTED, hasUnseenChanges && HAS_UNSEEN_CHANGES];
   // The old stamp stays until a view, so that the agent still cannot overwrite what it has not seen.
-  return { content: text(lines.filter(Boolean).join('\n')), stamp: hasUnseenChanges ? stamp : fileStamp(bytes) };
+  return { content: text(lines.filter(Boolean).join('\n')), stamp: hasUnseenChanges ? stamp : fileStamp(bytes), diffs };
 }
 
 function apply(file: Buffer, wanted: Change): Edited {

@@ -1,7 +1,9 @@
 import { mkdirSync, renameSync, rmdirSync, rmSync } from 'node:fs';
-import { dirname } from 'node:path';
+import { dirname, relative } from 'node:path';
 import { stageWrite, temporaryFor, writeAtomically } from '../../core/atomic-write.ts';
+import { isBinary } from '../../core/encoding.ts';
 import { orElse } from '../../core/errors.ts';
+import { diffOfTexts, type FileDiff } from '../../core/file-diff.ts';
 import { isUnder } from '../../core/paths.ts';
 
 export interface FileChange {
@@ -33,6 +35,17 @@ export function changeAllOrNone(changes: FileChange[]): void {
     throw error;
   }
   for (const path of deleted) rmSync(temporaryFor(path));
+}
+
+/** A file's name as it is shown: relative to the agent's folder, if it is in there. */
+export function nameWithin(folder: string | undefined, path: string): string {
+  return folder !== undefined && isUnder(path, folder) ? relative(folder, path) : path;
+}
+
+export function diffOfChange(name: string, before: Buffer | undefined, after: Buffer | undefined): FileDiff {
+  if (!after && !before) return { ...diffOfTexts(name, '', undefined), note: 'a link' };
+  if (!before || !isBinary(before)) return diffOfTexts(name, before?.toString(), after?.toString());
+  return { ...diffOfTexts(name, '', after?.toString()), note: `was ${before.length} bytes of binary data` };
 }
 
 /** Prepares one write, and returns the function that completes it. */

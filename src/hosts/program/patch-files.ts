@@ -1,13 +1,13 @@
 /* Applies a patch: works out every file's new content in memory, and then changes all the files or none. */
 import { lstatSync, statSync } from 'node:fs';
-import { basename, dirname, join, relative } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import { asCallError, MycoError, toolFailure } from '../../core/errors.ts';
+import { boundedDiffs, diffOfTexts, type FileDiff } from '../../core/file-diff.ts';
 import { text } from '../../core/messages.ts';
 import { spelledAsOnDisk } from '../../core/nearest-path.ts';
-import { isUnder } from '../../core/paths.ts';
 import type { FilePatch, HostApi } from '../protocol.ts';
 import { missingFile, readEditable, refuseBinary, refuseIfStale, fileStamp } from './editable-files.ts';
-import { changeAllOrNone, type FileChange } from './file-changes.ts';
+import { changeAllOrNone, diffOfChange, nameWithin, type FileChange } from './file-changes.ts';
 import { linesOf } from './file-views.ts';
 import { placeHunks, type PlacedHunk } from './patch-hunks.ts';
 import { realPathWithin } from './paths.ts';
@@ -25,7 +25,7 @@ export function patchFiles(files: FilePatch[], scope: PatchScope): Awaited<Retur
   try {
     const done = files.map((file) => draft.apply(file));
     changeAllOrNone(draft.changes);
-    return { content: text(done.join('\n')), stamps: draft.stamps };
+    return { content: text(done.join('\n')), stamps: draft.stamps, diffs: boundedDiffs(draft.diffs) };
   } catch (thrown) {
     const error = asCallError(thrown);
     throw new MycoError(error.code, `No file was changed. ${error.message}`, { cause: thrown });
@@ -34,6 +34,8 @@ export function patchFiles(files: FilePatch[], scope: PatchScope): Awaited<Retur
 
 /** The files as the patch leaves them so far. A later part of a patch sees what the earlier parts did. */
 class Draft {
+  /** One for each part of the patch. */
+  readonly diffs: FileDiff[] = [];
   /** By real path. Hard links to one file share an entry, under the first of their paths. */
   readonly #files = new Map<string, FileChange>();
   readonly #named = new Map<string, FileChange>();
@@ -54,13 +56,14 @@ class Draft {
   apply(patch: FilePatch): string {
     const name = this.#nameOf(patch.path);
     if (patch.action === 'delete') {
-      this.#delete(patch.path);
+      this.diffs.push(diffOfChange(name, this.#delete(patch.path), undefined));
       return `Deleted ${name}.`;
     }
     const file = this.#open(patch.path);
     const current = file.after;
     if (patch.action === 'add') {
       file.after = rewrite(current ?? Buffer.alloc(0), patch.text).bytes;
+      this.diffs.push(diffOfChange(name, current, file.after));
       return `${current ? 'Replaced' : 'Added'} ${name}.`;
     }
 
@@ -72,6 +75,7 @@ class Draft {
     });
     if (patch.moveTo === undefined || patch.moveTo === patch.path) {
       file.after = bytes;
+      this.diffs.push(diffOfChange(name, current, bytes));
       return `Updated ${name}${describePlaces(placed)}`;
     }
     const destination = this.#open(patch.moveTo);
@@ -81,6 +85,8 @@ class Draft {
       mode: file.mode ?? statSync(file.path, { throwIfNoEntry: false })?.mode,
     });
     this.#delete(patch.path);
+    const moved = diffOfTexts(this.#nameOf(patch.moveTo), current.toString(), bytes.toString());
+    this.diffs.push({ ...moved, note: `was ${name}` });
     return `Moved ${name} to ${this.#nameOf(patch.moveTo)}${placed.length > 0 ? ', and updated it' : ''}${describePlaces(placed)}`;
   }
 
@@ -98,18 +104,20 @@ class Draft {
     return this.#track(path, real);
   }
 
-  /** Deletes the name itself: a symbolic link, and not what it leads to. */
-  #delete(path: string): void {
+  /** Deletes the name itself: a symbolic link, and not what it leads to. Returns what a file held. */
+  #delete(path: string): Buffer | undefined {
     const entry = this.#entryOf(path);
     if (lstatSync(entry, { throwIfNoEntry: false })?.isSymbolicLink()) {
       const link = { path: entry, before: undefined, after: undefined };
       this.#files.set(entry, link);
       this.#named.set(path, link);
-      return;
+      return undefined;
     }
     const file = this.#track(path, entry);
-    if (!file.after) throw missingFile(path, this.scope.folder);
+    const held = file.after;
+    if (!held) throw missingFile(path, this.scope.folder);
     file.after = undefined;
+    return held;
   }
 
   #track(path: string, real: string): FileChange {
@@ -131,7 +139,7 @@ class Draft {
   }
 
   #nameOf(path: string): string {
-    return isUnder(path, this.scope.folder) ? relative(this.scope.folder, path) : path;
+    return nameWithin(this.scope.folder, path);
   }
 }
 

@@ -36,7 +36,7 @@ export const patchTool = defineTool({
     const edit = { command: 'patch', files, stamps: known } as const;
     const answer = await port.edit({ host, path: folder, edit, outputBytes: limits.outputBytes }, signal);
     const seenFiles = Object.entries(answer.stamps ?? {}).map(([path, stamp]) => ({ path: keyOf(path), stamp }));
-    return { content: answer.content, seenFiles };
+    return { content: answer.content, diffs: answer.diffs, seenFiles };
   },
 });
 
