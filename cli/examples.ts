@@ -44,7 +44,7 @@ const EXAMPLES: Record<string, string[] | undefined> = {
   hosts: ['myco hosts', 'myco hosts --json'],
   worker: ['myco worker', 'TEMPORAL_ADDRESS=temporal.example:7233 myco worker --jobs 16'],
   memory: ['myco memory', 'myco memory --json'],
-  mcp: ['myco mcp login tracker', 'myco mcp login tracker --no-browser', 'myco mcp logout tracker'],
+  mcp: ['myco mcp list', 'myco mcp login tracker', 'myco mcp login tracker --no-browser', 'myco mcp logout tracker'],
   acp: ['myco acp', 'myco acp --effort medium --budget 5'],
   config: ['myco config', 'myco config --json'],
   trust: ['myco trust', 'myco trust --revoke'],

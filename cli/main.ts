@@ -31,7 +31,9 @@ import { addWhy } from './commands/why.ts';
 import { addWorker } from './commands/worker.ts';
 import { addExamples } from './examples.ts';
 import { exitCodeOfError } from './exit-codes.ts';
+import { groupHelp } from './help.ts';
 import { printError, printJson } from './output.ts';
+import { refuseStrayCommands } from './stray-command.ts';
 
 // Ignore write errors, so that a run goes on when the reader of its output exits, as `head` does.
 for (const stream of [process.stdout, process.stderr]) stream.on('error', () => undefined);
@@ -47,7 +49,9 @@ export async function main(): Promise<void> {
 
 function createProgram(): Command {
   const program = new Command('myco')
-    .description('Runs coding agents as a supervised tree. With no command, it is a chat.')
+    .description(
+      'Gives a list of tasks to coding agents, and merges what passes your tests. With no command, it is a chat, and the prompt is its first message.',
+    )
     .version(manifest.version)
     .enablePositionalOptions()
     .configureOutput({ outputError: () => undefined })
@@ -88,6 +92,8 @@ function createProgram(): Command {
     ])
       add(program.helpCommand(true));
   }
+  refuseStrayCommands(program);
+  groupHelp(program);
   addExamples(program);
   return program;
 }

@@ -6,7 +6,17 @@ import type { ChatOptions } from './session/options.ts';
 import type { PlainCall } from './tools/recorded-calls.ts';
 
 export { BUILT_IN_AGENT_NAMES } from './config/agent-profiles.ts';
-export { fallBackTo, isBug, isExpected, isNotBug, NoKey, NotStarted, orElse } from './core/errors.ts';
+export {
+  fallBackTo,
+  isBug,
+  isExpected,
+  isNotBug,
+  NoKey,
+  NoModel,
+  NoModelOrKey,
+  NotStarted,
+  orElse,
+} from './core/errors.ts';
 export { clockTime } from './core/clock-time.ts';
 export { type Content, type ReplyDraft, EFFORTS, type ToolCall, textOf } from './core/messages.ts';
 export { endOf, startOf } from './core/cuts.ts';
@@ -27,6 +37,8 @@ export { throttleProgress, progressText } from './search/progress.ts';
 export type { SearchProgress } from './search/protocol.ts';
 export type { CleanOptions, Cleaning } from './commands/clean.ts';
 export type { ChatInputSources } from './commands/chat-input-sources.ts';
+export type { NewSetting } from './config/add-setting.ts';
+export type { WaysToStart } from './commands/ways-to-start.ts';
 export type { ControlConnection } from './session/control/socket.ts';
 export type { Diagnosis } from './commands/diagnosis.ts';
 export type { DoctorOptions } from './commands/doctor.ts';
@@ -50,6 +62,9 @@ export const listIndexed = lazy(async () => (await import('./commands/search.ts'
 export const addToIndex = lazy(async () => (await import('./commands/search.ts')).addToIndex);
 export const dropFromIndex = lazy(async () => (await import('./commands/search.ts')).dropFromIndex);
 export const clean = lazy(async () => (await import('./commands/clean.ts')).clean);
+export const findWaysToStart = lazy(async () => (await import('./commands/ways-to-start.ts')).findWaysToStart);
+export const addSetting = lazy(async () => (await import('./config/add-setting.ts')).addSetting);
+export const listMcpServers = lazy(async () => (await import('./commands/doctor-mcp.ts')).listMcpServers);
 export const listHosts = lazy(async () => (await import('./commands/list-hosts.ts')).listHosts);
 export const diagnose = lazy(async () => (await import('./commands/doctor.ts')).diagnose);
 export const describeConfig = lazy(async () => (await import('./commands/config.ts')).describeConfig);

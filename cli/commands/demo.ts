@@ -9,7 +9,7 @@ import { MycoError } from '../../src/index.ts';
 import { isBug } from '../../src/internal.ts';
 import { JSON_EVENTS } from '../flags.ts';
 import { paintStderr, print, printStderr } from '../output.ts';
-import { orchestrate } from './orchestrate.ts';
+import { showPlan } from '../show-plan.ts';
 
 const EXAMPLE = fileURLToPath(new URL('../examples/demo/', import.meta.url));
 
@@ -24,7 +24,7 @@ export function addDemo(program: Command): void {
     .action((_flags: unknown, command: Command) => demo(command.optsWithGlobals<{ json?: boolean }>().json ?? false));
 }
 
-async function demo(json: boolean): Promise<void> {
+export async function demo(json: boolean): Promise<void> {
   const scratch = await realpath(await mkdtemp(join(tmpdir(), 'myco-demo-')));
   const [cwd, fresh, home] = [join(scratch, 'project'), join(scratch, 'fresh'), join(scratch, 'home')];
   // The demo's environment shuts out the user's git and myco settings, so that the demo runs the same everywhere and changes none.
@@ -39,7 +39,7 @@ async function demo(json: boolean): Promise<void> {
 
   printStderr(`${paintStderr('bold', INTRODUCTION)}\n`);
   const model = `script/${join(EXAMPLE, 'replies.json')}`;
-  const { status } = await orchestrate({ plan: 'plan.md', cwd, env, model }, json);
+  const { status } = await showPlan({ plan: 'plan.md', cwd, env, model }, json);
   if (status === 'done' && !json) print(nextSteps(cwd, fresh, home));
 }
 
@@ -71,8 +71,7 @@ See what happened:
 
 Run the same plan on a real model, in an untouched copy:
   cd ${shellQuote(fresh)}
-  export ANTHROPIC_API_KEY=...    # or OPENAI_API_KEY, XAI_API_KEY, OPENROUTER_API_KEY
-  ${myco} orchestrate plan.md    # or, with no key, add --model ollama/qwen3-coder`;
+  ${myco} orchestrate plan.md    # with no key set, it offers your installed agents and local models`;
 }
 
 function shellQuote(path: string): string {

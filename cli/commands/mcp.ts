@@ -1,8 +1,8 @@
 import { spawn } from 'node:child_process';
 import { createInterface } from 'node:readline';
 import { Argument, type Command } from 'commander';
-import { signInToMcp, signOutOfMcp } from '../../src/internal.ts';
-import { print, printHint, printJson, printStderr } from '../output.ts';
+import { listMcpServers, signInToMcp, signOutOfMcp } from '../../src/internal.ts';
+import { asWarning, print, printHint, printJson, printStderr } from '../output.ts';
 import { hasTerminal, oneLine } from '../tui/text.ts';
 
 interface Flags {
@@ -12,9 +12,9 @@ interface Flags {
 }
 
 export function addMcp(program: Command): void {
-  program
+  const mcp = program
     .command('mcp')
-    .description('sign in to an MCP server that uses OAuth, or out of it')
+    .description('list the MCP servers, or sign in to one that uses OAuth, or out of it')
     .addArgument(new Argument('<action>').choices(['login', 'logout']))
     .argument('<server>', 'its name in the config')
     .option('--scope <scopes>', 'ask for these scopes, with spaces between them')
@@ -23,6 +23,21 @@ export function addMcp(program: Command): void {
     .action((action: string, server: string, _flags: unknown, command: Command) =>
       (action === 'login' ? logIn : logOut)(server, command.optsWithGlobals<Flags>()),
     );
+  mcp
+    .command('list')
+    .description('list the servers that are set up, without starting them')
+    .option('--json', 'print JSON')
+    .action((_flags: unknown, command: Command) => list(command.optsWithGlobals<Flags>()));
+}
+
+async function list({ json }: Flags): Promise<void> {
+  const { servers, warnings } = await listMcpServers();
+  for (const warning of warnings) printStderr(asWarning(oneLine(warning)));
+  if (json) return printJson(servers);
+  if (servers.length === 0)
+    return print('No MCP server is in use. Add one to .mcp.json, or under [mcp.NAME] in the config.');
+  const { columns } = await import('../tui/columns.ts');
+  print(columns(servers.map(({ name, message }) => [oneLine(name), oneLine(message)])).join('\n'));
 }
 
 async function logIn(server: string, { scope, browser, json }: Flags): Promise<void> {

@@ -1,13 +1,13 @@
 import { existsSync } from 'node:fs';
-import { stripVTControlCharacters } from 'node:util';
 import { Option, type Command } from 'commander';
-import { previewPlan, startPlan, type PlanOptions, type PlanPreview, type Result } from '../../src/index.ts';
+import { previewPlan, startPlan, type PlanOptions, type PlanPreview } from '../../src/index.ts';
 import { runDetached } from '../detach.ts';
 import { EXIT_NOT_STARTED } from '../exit-codes.ts';
 import { idList, oneOf, positiveInteger, withAgentFlags } from '../flags.ts';
+import { withModel } from '../first-run/with-model.ts';
+import { showPlan } from '../show-plan.ts';
 import { showRun } from '../show-run.ts';
 import { asWarning, print, printStderr, printJson, usageError } from '../output.ts';
-import { preparationLine } from '../tui/preparation-lines.ts';
 import { oneLine } from '../tui/text.ts';
 
 type Format = 'text' | 'mermaid';
@@ -51,12 +51,16 @@ export function addOrchestrate(program: Command): void {
     // `program.opts` has the flags that were given before the word `orchestrate`.
     const { dryRun, format, detach, json = false, ...options } = { ...program.opts<Flags>(), ...flags };
     if (format && (!dryRun || json)) throw usageError('--format needs --dry-run, and cannot go with --json.');
-    if (options.overnight && !dryRun && !options.check) printStderr(briefing(await previewPlan({ plan, ...options })));
     if (dryRun) await preview({ plan, ...options }, json ? 'json' : (format ?? 'text'));
     else if (options.check) await preflight({ plan, ...options }, json);
-    else if (detach) await runDetached(json);
-    else await orchestrate({ plan, ...options }, json);
+    else
+      await withModel({ mayAsk: !json && !detach }, (chosen) => run({ plan, ...options, ...chosen }, { detach, json }));
   });
+}
+
+async function run(options: PlanOptions, { detach, json = false }: Pick<Flags, 'detach' | 'json'>): Promise<void> {
+  if (options.overnight) printStderr(briefing(await previewPlan(options)));
+  await (detach ? runDetached(json) : showPlan(options, json));
 }
 
 /** In `--review plan.md`, commander would take the plan for the reviewer's model. */
@@ -65,15 +69,6 @@ function withPlanBeforeReview(args: string[]): string[] {
   const next = args[at + 1] ?? '';
   const isPlan = at >= 0 && !next.startsWith('script/') && (existsSync(next) || next.endsWith('.md'));
   return isPlan ? args.toSpliced(at, 2, next, '--review') : args;
-}
-
-export function orchestrate(options: PlanOptions, json: boolean): Promise<Result> {
-  const onPreparing: PlanOptions['onPreparing'] = (step, event) => {
-    const line = preparationLine(step, event);
-    if (line && json) printJson({ type: 'preparing', step, text: stripVTControlCharacters(line) });
-    else if (line) printStderr(line);
-  };
-  return showRun((hooks) => startPlan({ ...options, ...hooks, onPreparing }), json, options);
 }
 
 async function preflight(options: PlanOptions, json: boolean): Promise<void> {

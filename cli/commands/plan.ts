@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import { startDraft } from '../../src/internal.ts';
+import { withModel } from '../first-run/with-model.ts';
 import { withAgentFlags, type AgentFlags } from '../flags.ts';
 import { showRun } from '../show-run.ts';
 
@@ -13,6 +14,8 @@ export function addPlan(program: Command): void {
     .option('-o, --output <file>', 'a new file to write the plan to (default: print it)');
   withAgentFlags(command).action(async (words: string[], flags: Flags) => {
     const { json = false, ...options } = { ...program.opts<Flags>(), ...flags };
-    await showRun((hooks) => startDraft({ goal: words.join(' '), ...options, ...hooks }), json);
+    await withModel({ mayAsk: !json }, (chosen) =>
+      showRun((hooks) => startDraft({ goal: words.join(' '), ...options, ...chosen, ...hooks }), json),
+    );
   });
 }

@@ -4,6 +4,7 @@ import { text } from 'node:stream/consumers';
 import type { Command } from 'commander';
 import { startPrompt } from '../../src/index.ts';
 import { openChatInputSources } from '../../src/internal.ts';
+import { withModel } from '../first-run/with-model.ts';
 import { withAgentFlags, type AgentFlags } from '../flags.ts';
 import { showRun } from '../show-run.ts';
 import { printStderr, usageError } from '../output.ts';
@@ -25,34 +26,23 @@ export function addPrompt(program: Command): void {
     .action(async (words: string[], { print: headless, json = false, attach = [], ...flags }: Flags) => {
       const typed = words.join(' ');
       if (!headless) {
-        refuseIfMistyped(program, words);
         if (!hasTerminal() && words.length === 0) return program.outputHelp();
         if (!hasTerminal() || json)
           throw usageError('A chat needs a terminal, and prints no JSON.', 'To run a prompt, use `myco -p PROMPT`.');
         // Fail now on a path that does not exist: as an `@path` in the message, it would be taken for plain text.
         if (attach.length > 0) await (await openChatInputSources()).attach(attach);
         const mentions = attach.map((name) => (/\s/.test(name) ? `@"${name}"` : `@${name}`));
-        return (await import('../chat/open-screen.ts')).runChat(flags, [typed, ...mentions].join(' ').trim());
+        const firstMessage = [typed, ...mentions].join(' ').trim();
+        const { runChat } = await import('../chat/open-screen.ts');
+        return withModel({ mayAsk: true, chat: { flags, firstMessage } }, (chosen) =>
+          runChat({ ...flags, ...chosen }, firstMessage),
+        );
       }
       const prompt = [typed, await pipedInput(words.length > 0)].filter((part) => part.trim()).join('\n\n');
       // Look for `@path` only in the typed prompt. Piped input is data.
       const mentioned = typed.includes('@') ? (await openChatInputSources()).mentionsIn(typed) : [];
       await showRun((hooks) => startPrompt({ prompt, attach: [...attach, ...mentioned], ...flags, ...hooks }), json);
     });
-}
-
-/** Refuses a first word that is one typo away from a command, so that it does not become a prompt that a model acts on. */
-function refuseIfMistyped(program: Command, [first = '']: string[]): void {
-  const withOneLetterDropped = (word: string): string[] => [
-    word,
-    ...word.split('').map((_, at) => word.slice(0, at) + word.slice(at + 1)),
-  ];
-  const isOneTypoAway = (name: string): boolean =>
-    name.length > 4 && withOneLetterDropped(name).some((variant) => withOneLetterDropped(first).includes(variant));
-  const meant = program.commands.map((command) => command.name()).find(isOneTypoAway);
-  if (!meant) return;
-  const hint = `Did you mean \`myco ${meant}\`? To send it as a message, put all of it in quotes.`;
-  throw usageError(`There is no command "${first}".`, hint);
 }
 
 async function pipedInput(hasPrompt: boolean): Promise<string> {

@@ -1,6 +1,7 @@
 /* The checks of MCP servers in `myco doctor`. No server is started or contacted. */
 import { execFile } from 'node:child_process';
-import type { Config } from '../config/config.ts';
+import { loadConfig, type Config } from '../config/config.ts';
+import { locate } from '../config/locations.ts';
 import type { McpSettings } from '../config/schema.ts';
 import { messageOf } from '../core/errors.ts';
 import { expandTable, expandVariables } from '../mcp/server-environment.ts';
@@ -20,6 +21,15 @@ export function diagnoseMcpServers({ settings, toolEnv }: Config, cwd: string): 
       });
       return { name: `mcp ${name}`, ...result };
     });
+}
+
+/** Every server that is turned on, for `myco mcp list`. The warnings name those that wait for trust. */
+export async function listMcpServers(): Promise<{ servers: Diagnosis[]; warnings: string[] }> {
+  const locations = locate(process.cwd(), process.env);
+  const config = loadConfig(locations, process.env, {});
+  const checked = await Promise.all(diagnoseMcpServers(config, locations.cwd));
+  const servers = checked.map((server) => ({ ...server, name: server.name.replace(/^mcp /, '') }));
+  return { servers, warnings: config.warnings };
 }
 
 async function checkSettings(server: McpSettings, env: NodeJS.ProcessEnv, cwd: string): Promise<CheckResult> {

@@ -121,6 +121,12 @@ export class NotStarted extends MycoError {}
 /** The error for a model whose key is not set. An editor is told of it in a way of its own. */
 export class NoKey extends MycoError {}
 
+/** No model is chosen, though a provider is set up. */
+export class NoModel extends MycoError {}
+
+/** No model is chosen, and there is no key that would choose one. */
+export class NoModelOrKey extends NoKey {}
+
 /** An expected failure as plain data, to be returned or recorded instead of thrown. */
 export function failure(code: ErrorCode, message: string, details?: ErrorDetails): ErrorInfo {
   return new MycoError(code, message, details).toJSON();

@@ -1,6 +1,6 @@
 import type { Config } from '../config/config.ts';
 import { presenceHere } from '../config/installed-agents.ts';
-import { MycoError, NoKey } from '../core/errors.ts';
+import { NoModel, NoModelOrKey, type MycoError } from '../core/errors.ts';
 
 /**
  * The error for when no model is chosen, and none of `keyVariables`, which would each choose one, is set. It names the
@@ -17,9 +17,9 @@ export function noModelError(config: Config, keyVariables: string[]): MycoError 
   const setKey = `one of ${keyVariables.join(', ')}`;
   if (choices.length > 0) {
     const hint = `Name one with ${choices.join(' or ')}, or as \`model\` in the config; or set ${setKey}.${offer}`;
-    return new MycoError('ConfigInvalid', 'No model is chosen.', { hint });
+    return new NoModel('ConfigInvalid', 'No model is chosen.', { hint });
   }
-  return new NoKey('ConfigInvalid', 'No model is chosen, and no key is set.', {
+  return new NoModelOrKey('ConfigInvalid', 'No model is chosen, and no key is set.', {
     hint: `Set ${setKey}; or name a local model, as in \`--model ollama/qwen3-coder\`. \`myco demo\` needs neither.${offer}`,
   });
 }

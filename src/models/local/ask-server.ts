@@ -25,7 +25,7 @@ export async function askServer(model: Model, signal: AbortSignal): Promise<Serv
   return 'unknown';
 }
 
-function serverApi(provider: Provider, loadingMs: number, parent: AbortSignal): ServerApi {
+export function serverApi(provider: Provider, loadingMs: number, parent: AbortSignal): ServerApi {
   const { baseUrl, apiKey } = provider;
   const root = baseUrl.replace(/\/v\d\w*$/, '');
   const headers = new Headers({
