@@ -32,6 +32,8 @@ export interface AgentProfile {
   writableFiles: string[];
   /** How the paths start that it must create in its read-only folder, such as locks. They need not outlast it. */
   creatable?: string[];
+  /** The hosts of its provider, which it reaches beside those that `sandbox.network` lists. */
+  hosts?: string[];
   /** The `_meta` of a session that is to stop by itself once it has spent this much. */
   budgetMeta?: (usd: number) => Record<string, unknown>;
   /** The mode in which it asks myco for permission, and leaves confinement to myco's sandbox. */
@@ -61,6 +63,7 @@ const BUILT_IN_AGENTS: AgentProfile[] = [
     writable: ['~/.claude/projects/{folder}'],
     writableFiles: ['~/.claude/.credentials.json', '~/Library/Keychains'],
     creatable: ['~/.claude/.oauth_refresh.lock', '~/.claude/.storage-write.lock'],
+    hosts: ['api.anthropic.com:443', 'console.anthropic.com:443', 'platform.claude.com:443'],
     budgetMeta: (maxBudgetUsd) => ({ claudeCode: { options: { maxBudgetUsd } } }),
     mode: 'default',
     reportsCost: true,
@@ -84,6 +87,7 @@ const BUILT_IN_AGENTS: AgentProfile[] = [
     writable: ['~/.codex/sessions', '~/.codex/thread-writer-locks', '~/.codex/myco-state'],
     writableFiles: ['~/.codex/installation_id'],
     creatable: ['~/.codex/installation_id'],
+    hosts: ['api.openai.com:443', 'chatgpt.com:443'],
     // Its own sandbox does not start inside myco's.
     mode: 'agent-full-access',
     modeWithoutSandbox: 'workspace-write',
@@ -116,6 +120,7 @@ const BUILT_IN_AGENTS: AgentProfile[] = [
     // Its sessions are in `tmp`, among the memories of other projects, so on Linux none is kept to be reloaded.
     creatable: ['~/.gemini/projects.json', '~/.gemini/tmp', '~/.gemini/history'],
     writableFiles: ['~/.gemini/oauth_creds.json'],
+    hosts: ['generativelanguage.googleapis.com:443', 'cloudcode-pa.googleapis.com:443', 'oauth2.googleapis.com:443'],
     reportsCost: false,
     memoryMb: 350,
   },
@@ -143,6 +148,7 @@ function withSettings(base: AgentProfile, table: AgentSettings): AgentProfile {
     passEnv: [...base.passEnv, ...table.pass_env],
     readable: [...base.readable, ...table.readable],
     writable: [...base.writable, ...table.writable],
+    hosts: [...(base.hosts ?? []), ...table.hosts],
     mode: table.mode ?? base.mode,
     modeWithoutSandbox: table.mode ?? base.modeWithoutSandbox,
     reportsCost: table.reports_cost ?? base.reportsCost,

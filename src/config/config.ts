@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { describeIssues, MycoError } from '../core/errors.ts';
+import { listAllows, narrowerNetwork } from '../core/host-list.ts';
 import { ANYWHERE } from '../core/project-file.ts';
 import { someOf } from '../core/text.ts';
 import { proxySecrets } from '../core/proxy.ts';
@@ -56,7 +57,14 @@ export function loadConfig(locations: Locations, env: NodeJS.ProcessEnv, flags: 
     readMcpJson(join(project, '.mcp.json'), project, warn),
     ...(projectFile === userFile ? [] : [readSource(projectFile, project, warn)]),
   ];
-  const guarded = projectSources.flatMap(guardedSettings);
+  const allowed = networkOf([...(preset ? [preset] : []), user]);
+  const asked = networkOf(projectSources);
+  const isNarrowing =
+    allowed === true ||
+    (Array.isArray(allowed) && Array.isArray(asked) && asked.every((host) => listAllows(allowed, host)));
+  const guarded = projectSources
+    .flatMap(guardedSettings)
+    .filter(({ path, value }) => !(isNarrowing && Array.isArray(value) && path.join('.') === 'sandbox.network'));
   const trusted = guarded.length === 0 || isTrusted(locations, guarded);
   if (!trusted) {
     for (const { source, path } of guarded) removeAt(source.layer, path);
@@ -77,6 +85,9 @@ export function loadConfig(locations: Locations, env: NodeJS.ProcessEnv, flags: 
   if (!merged.success) throw new MycoError('UsageInvalid', describeIssues(merged.error));
 
   const settings = merged.data;
+  // Without trust a project can only narrow the network, and so can a fleet's run, whose settings come as flags.
+  const granted = trusted ? networkOf(sources.slice(0, -1)) : narrowerNetwork(allowed, asked);
+  settings.sandbox.network = narrowerNetwork(granted, flags.sandbox?.network ?? true);
   const providers = resolveProviders(settings, env);
   const variables = keyVariables(providers);
   const inEnv = variables.flatMap((name) => env[name]?.trim() || []);
@@ -137,6 +148,10 @@ export function providerOutageMs(config: Config): number | undefined {
 /** Whether a limit comes from some layer, and is not just the default. */
 export function setsLimit({ sources }: Config, key: keyof Settings['limits']): boolean {
   return sources.some(({ layer }) => layer.limits?.[key] !== undefined);
+}
+
+function networkOf(sources: ConfigSource[]): boolean | string[] {
+  return sources.map(({ layer }) => layer.sandbox?.network).findLast((network) => network !== undefined) ?? true;
 }
 
 function removeKeys(env: NodeJS.ProcessEnv, variables: string[], keys: string[], kept: string[]): void {

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { parseListedHost } from '../core/host-list.ts';
 import { GLOB_LIMITS, isWithinGlobLimits, MOST_GLOBS } from '../core/globs.ts';
 import { failFirstSchema } from '../core/evidence.ts';
 import { EFFORTS } from '../core/messages.ts';
@@ -55,6 +56,13 @@ export const hostSchema = z
   .refine((host) => !host.command || !(host.ssh ?? host.ssh_config), 'a host has `ssh` or `command`, and not both');
 export type HostSettings = z.infer<typeof hostSchema>;
 
+const listedHost = z
+  .string()
+  .refine(
+    (entry) => parseListedHost(entry) !== undefined,
+    'expected a host, such as "example.com", "*.example.com" or "localhost:5432"',
+  );
+
 const agentSchema = z.strictObject({
   command: z
     .tuple([z.string().min(1)], z.string(), 'expected a list of words, such as ["my-agent", "--acp"]')
@@ -63,6 +71,7 @@ const agentSchema = z.strictObject({
   pass_env: z.array(variableName).default([]),
   readable: z.array(z.string().min(1)).default([]),
   writable: z.array(z.string().min(1)).default([]),
+  hosts: z.array(listedHost).default([]),
   mode: z.string().min(1).optional(),
   reports_cost: z.boolean().optional(),
 });
@@ -158,7 +167,8 @@ export const configSchema = z.strictObject({
   sandbox: z
     .strictObject({
       mode: sandboxModeSchema.default('auto'),
-      network: z.boolean().default(true),
+      network: z.union([z.boolean(), z.array(listedHost)], 'expected true, false or a list of hosts').default(true),
+      readable: z.array(z.string().min(1)).default([]),
       writable: z.array(z.string().min(1)).default([]),
     })
     .prefault({}),

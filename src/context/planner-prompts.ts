@@ -43,7 +43,8 @@ export function plannerPrompt(project: string, scratch: string | undefined, sand
   const folder = scratch
     ? `Your folder is ${scratch}, a scratch checkout of the last commit, with nothing installed. Try your setup and gates there; nothing that you change is kept. The user's own checkout, with their uncommitted files, is ${project}. Only read that.`
     : `Your folder is ${project}. You can only read it.`;
-  const network = sandbox.network ? 'It can use the network' : 'It has no network';
+  const reach = Array.isArray(sandbox.network) ? `reach only [${sandbox.network.join(', ')}]` : 'use the network';
+  const network = sandbox.network ? `It can ${reach}` : 'It has no network';
   const limits = `Setup, gates and workers run in a sandbox. It can write only the checkout, /tmp and tool caches. ${network}, but has no sudo, Docker, credentials or git remote, and a gate cannot see the user's own checkout.`;
   return paragraphs(folder, PLAN_FORMAT_GUIDE, sandbox.mode !== 'off' && limits);
 }

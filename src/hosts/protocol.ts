@@ -29,18 +29,26 @@ const ruleSchema = z.union([
 const confinementSchema = z.object({
   /** Writable folders, which are created if missing. */
   writable: z.array(z.string()),
-  /** myco's folder for tool caches. If set, the host's shared package caches are writable too. */
+  /** myco's folder for tool caches. If set, tools are sent there. */
   caches: z.string().optional(),
   /** Read-only, even inside what is writable. */
   guarded: z.array(z.string()),
   hidden: z.array(z.string()),
-  /** Config files of git whose credentials the command must not read. */
+  /** Config files whose credentials the command must not read. */
   masked: z.array(z.string()).optional(),
   /** Readable, even inside what is hidden. */
   visible: z.array(z.string()),
+  /** Readable, even if `hidden` names the same path. */
+  readable: z.array(z.string()).optional(),
+  /** Keeps from the command every variable that looks like a secret. */
+  isForModel: z.boolean().optional(),
   /** The folder that replaces the temporary folders. */
   temp: z.string(),
   network: z.boolean(),
+  /** With no `network`, the hosts that the command can still reach, through a proxy. */
+  allowedHosts: z.array(z.string()).optional(),
+  /** The port of that proxy, which the host itself sets. */
+  proxyPort: z.int().optional(),
   /** Variables that the command gets although they look like credentials. */
   passEnv: z.array(z.string()),
   /** Rules that the host itself has worked out, with links resolved. */
@@ -49,7 +57,11 @@ const confinementSchema = z.object({
 export type Confinement = z.infer<typeof confinementSchema>;
 
 const sandboxStateSchema = z.union([
-  z.object({ kind: z.enum(['bubblewrap', 'Seatbelt']) }),
+  z.object({
+    kind: z.enum(['bubblewrap', 'Seatbelt']),
+    /** The host's variables that look like secrets. */
+    secretNames: z.array(z.string()).optional(),
+  }),
   z.object({ problem: z.string(), fix: z.string() }),
 ]);
 export type SandboxState = z.infer<typeof sandboxStateSchema>;
@@ -240,6 +252,7 @@ const channelContract = {
         writable: z.array(z.string()),
         writableFiles: z.array(z.string()),
         creatable: z.array(z.string()).optional(),
+        hosts: z.array(z.string()).optional(),
       }),
     }),
     /** The program can run `relayCommand`, whose input and output then become another stream of the channel. */
@@ -248,7 +261,12 @@ const channelContract = {
   /** Answers when there is something to read. `end` is set once the program, and all that it started, has ended. */
   readChannel: {
     params: z.object(channel),
-    result: z.object({ chunks: z.array(chunkSchema), end: channelEndSchema.optional() }),
+    result: z.object({
+      chunks: z.array(chunkSchema),
+      /** Says which host the sandbox has refused the program since the last read. */
+      refusals: z.array(z.string()).optional(),
+      end: channelEndSchema.optional(),
+    }),
   },
   writeChannel: { params: z.object({ ...channel, stream: z.int(), text: z.string() }), result: z.void() },
   closeChannel: { params: z.object(channel), result: z.void() },

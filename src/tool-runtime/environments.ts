@@ -64,7 +64,7 @@ export class Environments {
     const isConfined = isToBeConfined(agent, this.mode);
     const folder = isOtherHost ? await this.#folderOnOtherHost(host, address, isConfined) : workFolder.folder;
     const sandboxed = await (isConfined
-      ? this.sandbox.confine(host, { folder, writes: mayWrite(agent), owner: address })
+      ? this.sandbox.confine(host, { folder, writes: mayWrite(agent), owner: address, isForModel: true })
       : this.sandbox.open(host, folder));
     return isOtherHost ? sandboxed : { ...workFolder, ...sandboxed };
   }

@@ -69,7 +69,8 @@ export class FactFinder {
     const { mode, network, writable } = settings.sandbox;
     if (!isToBeConfined(agent, mode) || host.isDown || !(await host.whileUp(sandbox.confines(host)))) return '';
     const places = mayWrite(agent) ? ['your folder', ...writable, "package managers' caches", '$TMPDIR'] : ['$TMPDIR'];
-    return `Your sandboxed commands can write only to ${places.join(', ')}; they have ${network ? 'the' : 'no'} network, and no credentials.`;
+    const hosts = Array.isArray(network) ? ` for only [${network.join(', ')}]` : '';
+    return `Your sandboxed commands can write only to ${places.join(', ')}; they have ${network ? 'the' : 'no'} network${hosts}, and no credentials.`;
   }
 
   async #systemOf(host: Host): Promise<string> {

@@ -26,6 +26,20 @@ test('later layers win, key by key', () => {
   expect(load({ user, project, env, flags: { model: 'a/flag' } }).settings.model).toBe('a/flag');
 });
 
+test.for([
+  ['true', '["a.test"]', undefined, ['a.test'], true],
+  ['["*.a.test"]', '["x.a.test:443"]', undefined, ['x.a.test:443'], true],
+  ['["a.test", "b.test"]', '["a.test", "c.test"]', undefined, ['a.test'], false],
+  ['["a.test"]', 'true', undefined, ['a.test'], false],
+  ['false', '["a.test"]', undefined, false, false],
+  ['["a.test"]', '["a.test"]', true, ['a.test'], true],
+  ['["a.test"]', '["a.test"]', ['a.test:80', 'b.test'], ['a.test:80'], true],
+] as const)("the user's network %s, with a project's %s and a run's %j", ([user, project, network, ...expected]) => {
+  const setting = (value: string) => `sandbox.network = ${value}`;
+  const config = load({ user: setting(user), project: setting(project), flags: { sandbox: { network } } });
+  expect([config.settings.sandbox.network, config.isTrusted]).toEqual(expected);
+});
+
 test.each(['http://127.0.0.1:1', 'http://127.0.0.1:1/', 'http://127.0.0.1:1/v1', 'http://127.0.0.1:1/v1/'])(
   'the base URL may be %s',
   (url) => {

@@ -34,35 +34,34 @@ test('on a new home folder, known and unknown tools have caches, which last', as
   expect(contentsOf(join(home, '.cache'))).toEqual({});
 });
 
-test("the user's package caches are shared, their downloads are found, and their installs do not change", async () => {
-  const installs = [
-    '.cache/pypoetry/virtualenvs/app/bin/python',
-    '.cache/ms-playwright/chromium-1/chrome',
-    '.cache/unknown/program',
-    '.cache/prompt.zsh',
-    '.npm/_npx/1/program',
-    '.cargo/config.toml',
-    '.gradle/gradle.properties',
-  ];
-  const shared = ['.npm/_cacache/a', '.cache/pypoetry/artifacts/a', '.cache/pip/a', '.local/share/pnpm/store/a'];
-  const { home, run } = await userWith(Object.fromEntries([...installs, ...shared].map((path) => [path, 'old\n'])));
+test("the user's downloads are found, and nothing that they would run can be changed", async () => {
+  const kept =
+    `.cache/pypoetry/virtualenvs/app/bin/python .cache/pypoetry/artifacts/a .cache/ms-playwright/chromium-1/chrome
+    .cache/unknown/program .cache/prompt.zsh .cache/pip/wheels/a .cache/uv/archive-v0/a .cache/go-build/a .cache/yarn/a
+    .npm/_npx/1/program .npm/_cacache/index-v5/a .local/share/pnpm/store/a .bun/install/cache/a .yarn/berry/a
+    .cargo/config.toml .cargo/registry/src/a .cargo/registry/cache/index/a.crate go/pkg/mod/cache/download/a
+    .gradle/gradle.properties .gradle/caches/modules-2/a .m2/repository/a .nuget/packages/a`.split(/\s+/);
+  const checked = '.npm/_cacache/content-v2/a';
+  const { home, run } = await userWith(Object.fromEntries([...kept, checked].map((path) => [path, 'old\n'])));
   const printed = await run(
     'cat "$PLAYWRIGHT_BROWSERS_PATH/chromium-1/chrome" ~/.cache/unknown/program "$GRADLE_USER_HOME/gradle.properties"',
-    'for cache in "$npm_config_cache/_cacache" "$POETRY_CACHE_DIR/artifacts" "$PIP_CACHE_DIR" "$PNPM_HOME/store"',
+    'source=${GOPROXY%%,*}; cat "${source#file://}/a" "${MAVEN_OPTS##*tail=}/a" "$GRADLE_RO_DEP_CACHE/modules-2/a"',
+    'cat "$NUGET_FALLBACK_PACKAGES/a" "$CARGO_HOME/registry/cache/index/a.crate"',
+    'for cache in "$npm_config_cache/_cacache/content-v2" "$npm_config_cache/_cacache/index-v5" "$POETRY_CACHE_DIR/artifacts" \\',
+    '  "$PIP_CACHE_DIR/wheels" "$PNPM_HOME/store" "$UV_CACHE_DIR/archive-v0" "$GOCACHE" "$CARGO_HOME/registry/src"',
     'do put "$cache/a"; done',
     'put "$PLAYWRIGHT_BROWSERS_PATH/chromium-2/chrome"; put "$XDG_CACHE_HOME/unknown/program"',
-    'put "$npm_config_cache/_npx/1/program"; put ~/.cargo/.package-cache; put ~/.cargo/registry/a',
+    'put "$npm_config_cache/_npx/1/program"',
     'exec 2> /dev/null',
-    ...installs.map((path) => `(put ~/${path}) || true`),
+    ...kept.map((path) => `(put ~/${path}) || true`),
     '(put "$PLAYWRIGHT_BROWSERS_PATH/chromium-1/chrome") || true',
   );
   const read = (path: string) => readFileSync(join(home, path), 'utf8');
-  expect(printed).toBe('old\nold\nold');
-  expect(installs.filter((path) => read(path) !== 'old\n')).toEqual([]);
-  expect(shared.filter((path) => read(path) !== 'new\n')).toEqual([]);
+  expect(printed.split('\n')).toEqual(Array(8).fill('old'));
+  expect([...kept, checked].filter((path) => read(path) !== 'old\n')).toEqual([checked]);
 
   rmSync(join(home, '.npm'), { recursive: true });
-  await run('put "$npm_config_cache/_cacache/a"');
+  await run('put "$npm_config_cache/_cacache/content-v2/a"');
 });
 
 test("a cache that `writable` lists is the user's own, by either name", async () => {
@@ -72,7 +71,7 @@ test("a cache that `writable` lists is the user's own, by either name", async ()
 });
 
 test("a link left in the place of a cache leads neither myco nor the next command to the user's files", async () => {
-  const { home, run } = await userWith({ '.npm/_cacache/a': '', 'documents/a': '' });
+  const { home, run } = await userWith({ '.npm/_cacache/content-v2/a': '', 'documents/a': '' });
   await run('rm -r "$npm_config_cache"; ln -s ~/documents "$npm_config_cache"');
   await run('if touch "$npm_config_cache/b"; then exit 1; fi');
   expect(existsSync(join(home, 'documents/_cacache'))).toBe(false);

@@ -56,12 +56,12 @@ describe('in bubblewrap', () => {
       [bash('echo work > a.txt && git add a.txt && git commit -qm "Its own commit"')],
       [
         bash(
-          `echo kept > ${temp} && touch "$TMPDIR/x" "$npm_config_cache/_cacache/entry" ~/made/file "$(mkdir -p $GOCACHE; echo $GOCACHE)/entry"`,
+          `echo kept > ${temp} && touch "$TMPDIR/x" "$npm_config_cache/_cacache/content-v2/entry" ~/made/file "$(mkdir -p $GOCACHE; echo $GOCACHE)/entry"`,
         ),
       ],
       [view(temp), create(`${granted}/file`), create('b.txt')],
     ]);
-    mkdirSync(join(project.out, '.npm/_cacache'), { recursive: true });
+    mkdirSync(join(project.out, '.npm/_cacache/content-v2'), { recursive: true });
     const { code, said, stderr } = await run();
     expect({ code, stderr, said: said.slice(0, 3) }).toEqual({
       code: 0,
@@ -70,7 +70,12 @@ describe('in bubblewrap', () => {
     });
     expect(project.git('log', '--format=%s')).toContain('Its own commit');
     expect([project.read('a.txt'), project.read('b.txt')]).toEqual(['work\n', 'changed\n']);
-    const places = [join(project.out, '.npm/_cacache/entry'), join(project.out, 'made/file'), `${granted}/file`, temp];
+    const places = [
+      join(project.out, '.npm/_cacache/content-v2/entry'),
+      join(project.out, 'made/file'),
+      `${granted}/file`,
+      temp,
+    ];
     expect(places.map((path) => existsSync(path))).toEqual([true, true, true, false]);
     expect(existsSync(join(project.sessions()[0]!, 'tmp'))).toBe(false);
   });
@@ -178,6 +183,38 @@ describe('in bubblewrap', () => {
     expect(said[12]).toContain('for anyone');
   });
 
+  test('a model is kept from more secrets than a gate is, and is told which setting gives them', async () => {
+    const stores = ['.pgpass', '.zsh_history', '.mozilla/firefox/a/cookies.sqlite', '.config/github-copilot/apps.json'];
+    const { project, run } = await worker(
+      {
+        sandbox: 'readable = ["~/.my.cnf"]',
+        plan: plan(
+          'grep -q secret ~/.pgpass && grep -q secret ~/.npmrc && printenv STRIPE_SECRET_KEY | grep -q secret',
+          '- [ ] a: Try',
+        ),
+      },
+      () => [
+        stores.map((path) => bash(`cat ~/${path}`)),
+        [bash('echo "[$STRIPE_SECRET_KEY]"'), bash('env', { shell: 's' })],
+        [bash('cat ~/.npmrc ~/.my.cnf /dev/null; echo $KEYBOARD; touch a.txt')],
+      ],
+      [],
+      { STRIPE_SECRET_KEY: SECRET, DATABASE_URL: `postgres://me:${SECRET}@db/app`, KEYBOARD: 'us' },
+    );
+    writeFiles(project.out, {
+      ...Object.fromEntries(stores.map((path) => [path, SECRET])),
+      '.npmrc': `registry=https://npm.example.test/\n//npm.example.test/:_authToken=${SECRET}\n`,
+      '.my.cnf': 'listed\n',
+    });
+    symlinkSync('/dev/null', join(project.out, '.bash_history'));
+    const { code, said, stderr } = await run();
+    expect(code).toBe(0);
+    expect(said.join()).not.toContain(SECRET);
+    for (const answer of said.slice(0, 4)) expect(answer).toMatch(/The sandbox hides .*sandbox\.readable/);
+    for (const told of [said[4], stderr]) expect(told).toMatch(/keeps STRIPE_SECRET_KEY .*shell\.pass_env/);
+    expect(said[6]).toBe('registry=https://npm.example.test/\nlisted\nus');
+  });
+
   test.for([
     ['in its folder', 'home'],
     ['elsewhere, for a long path', 'long'.repeat(25)],
@@ -219,6 +256,19 @@ describe('in bubblewrap', () => {
     const { port } = await listen({ host: '127.0.0.1', port: 0 });
     const { run } = await worker({ sandbox: `network = ${network}` }, () => [[bash(dial(`${port}, "127.0.0.1"`))]]);
     expect((await run()).said[0]).toMatch(answer);
+  });
+
+  test('with a list of hosts, a worker reaches those, and it and the user are told of any other', async () => {
+    const { port } = await listen({ host: '127.0.0.1', port: 0 });
+    const refused = bash('curl -s https://other.example.test');
+    const { run } = await worker({ sandbox: `network = ["127.0.0.1:${port}"]` }, () => [
+      [bash(`touch a.txt; ${dial(`${port}, "127.0.0.1"`)}`), refused],
+      [refused],
+    ]);
+    const { code, said, stderr } = await run();
+    const refusal = /refused a connection to other\.example\.test:443\. Listing it in `sandbox\.network`/g;
+    expect([code, said[0]]).toEqual([0, 'connected']);
+    expect([said[1], said[2], stderr].map((told) => told?.match(refusal)?.length)).toEqual([1, 1, 1]);
   });
 
   test.for(['worktree', 'none'])('setup, gates and commands are confined too, with isolation %s', async (isolation) => {

@@ -153,7 +153,7 @@ export class RunCheckout {
     // Memory is off: a note would stay on this fleet worker, filed under a checkout that is about to be removed.
     const preflight = new Preflight(overrides, {
       ...settings,
-      sandbox: { network: sandbox.network && undefined },
+      sandbox: { network: sandbox.network },
       memory: { enabled: false },
     });
     withholdCredentialsOfRun(plan, preflight.config);

@@ -7,10 +7,11 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { CA_VARIABLES } from '../../core/certificates.ts';
 import { startOf } from '../../core/cuts.ts';
-import { toolFailure } from '../../core/errors.ts';
+import { MycoError, toolFailure } from '../../core/errors.ts';
 import { contentSchema, type Content } from '../../core/messages.ts';
 import { tooSlow } from '../browse/failures.ts';
 import type { PageRequest } from '../protocol.ts';
+import { refusalsIn } from '../sandbox/denials.ts';
 import { exec, parseChildAnswer, type ExecParams } from './commands.ts';
 import type { Processes } from './processes.ts';
 
@@ -30,7 +31,12 @@ export async function browseInChild(
   if (result.ending === 'timeout') throw tooSlow(request);
   if (result.ending === 'cancelled') throw toolFailure('Browsing was cancelled.');
   if (result.exitCode !== 0) throw toolFailure(`Browsing failed: ${startOf(result.stderr.trim(), 1000)}`);
-  return parseChildAnswer(result.stdout, contentSchema);
+  const [refusal] = refusalsIn(result.stderr);
+  try {
+    return parseChildAnswer(result.stdout, contentSchema);
+  } catch (error) {
+    throw refusal ? new MycoError('PermissionDenied', refusal) : error;
+  }
 }
 
 function childCommand(program: string, request: PageRequest, temp: string): ExecParams {

@@ -11,6 +11,7 @@ import { expectedMessage, MycoError } from '../../core/errors.ts';
 import { runtimeFolder } from '../../core/runtime-folder.ts';
 import { STDIO, type ChannelEnd, type Chunk, type HostApi } from '../protocol.ts';
 import { findProgram } from '../../core/find-program.ts';
+import { refusalsIn } from '../sandbox/denials.ts';
 import { envOnHost, withGrants } from '../sandbox/grants.ts';
 import type { Processes } from './processes.ts';
 
@@ -66,6 +67,7 @@ class RunningChannel {
   #unread: Chunk[] = [];
   #unreadCharacters = 0;
   #lastStream = STDIO;
+  #refusals: string[] = [];
   #stderr = '';
   #end: ChannelEnd | undefined;
 
@@ -85,10 +87,11 @@ class RunningChannel {
     });
   }
 
-  async read(signal?: AbortSignal): Promise<{ chunks: Chunk[]; end?: ChannelEnd }> {
-    if (this.#unread.length === 0 && !this.#end) await waitAtMost(undefined, once(this.#events, 'readable'), signal);
+  async read(signal?: AbortSignal): ReturnType<HostApi['readChannel']> {
+    if (this.#unread.length + this.#refusals.length === 0 && !this.#end)
+      await waitAtMost(undefined, once(this.#events, 'readable'), signal);
     this.#unreadCharacters = 0;
-    return { chunks: this.#unread.splice(0), end: this.#end };
+    return { chunks: this.#unread.splice(0), refusals: this.#refusals.splice(0), end: this.#end };
   }
 
   async write(stream: number, text: string): Promise<void> {
@@ -120,7 +123,7 @@ class RunningChannel {
             this.#events.emit('started');
           },
           onStdout: (bytes) => this.#add({ stream: STDIO, text: stdout.write(bytes) }),
-          onStderr: (bytes) => void (this.#stderr = endOf(this.#stderr + stderr.write(bytes), LONGEST_STDERR)),
+          onStderr: (bytes) => this.#addStderr(stderr.write(bytes)),
         },
         this.#stop.signal,
       );
@@ -128,6 +131,11 @@ class RunningChannel {
     } catch (error) {
       return { exitCode: 126, stderr: expectedMessage(error) };
     }
+  }
+
+  #addStderr(text: string): void {
+    this.#stderr = endOf(this.#stderr + text, LONGEST_STDERR);
+    if (this.#refusals.push(...refusalsIn(text)) > 0) this.#events.emit('readable');
   }
 
   #add(chunk: Chunk): void {

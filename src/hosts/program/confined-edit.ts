@@ -27,7 +27,7 @@ export async function editConfined(
     env: { NODE_OPTIONS: '' },
     stdin: JSON.stringify(request),
     timeoutSeconds: TIMEOUT_SECONDS,
-    confinement: { ...confinement, visible: [...confinement.visible, program] },
+    confinement: { ...confinement, allowedHosts: undefined, visible: [...confinement.visible, program] },
   };
   const turn = Promise.allSettled(paths.flatMap((path) => changes.get(path) ?? [])).then(() => exec(processes, launch));
   if (request.edit.command !== 'view') for (const path of paths) changes.set(path, turn);

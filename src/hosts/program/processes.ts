@@ -4,6 +4,8 @@ import type { Writable } from 'node:stream';
 import { onAbort } from '../../core/abort.ts';
 import { WakingTimer } from '../../core/waking-timer.ts';
 import type { Confinement, Exit } from '../protocol.ts';
+import type { NetworkGateway } from '../sandbox/network-gateway.ts';
+import { withoutSecrets } from '../sandbox/secret-variables.ts';
 import { wrapInSandbox, HAS_SANDBOX_PARENT, type Command } from '../sandbox/wrap-command.ts';
 import { createInterrupter, isGroupRunning, killGroup, TAG_VARIABLE, terminate } from '../termination.ts';
 import { spawnDetached, type Streams } from './spawn.ts';
@@ -34,7 +36,7 @@ const NON_INTERACTIVE_ENV = {
 /** git sets these variables for its hooks and aliases. If inherited, they would point every git command at one repository. */
 const REPOSITORY_VARIABLES = /^GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTORY|PREFIX|NAMESPACE)$/;
 
-export interface ProcessSpec extends Omit<Streams, 'inputs'> {
+export interface ProcessSpec extends Omit<Streams, 'inputs' | 'handsOver'> {
   argv: [string, ...string[]];
   cwd: string;
   env?: Record<string, string>;
@@ -61,6 +63,7 @@ interface Group {
   /** Whether the command has returned, so that only background processes are left. */
   hasReturned: boolean;
   outputOpen: boolean;
+  gateway: NetworkGateway | undefined;
   /** Whether the owner was released. An exit from then on counts as a cancellation. */
   released?: boolean;
 }
@@ -81,17 +84,35 @@ export class Processes {
   }
 
   async run(spec: ProcessSpec, signal?: AbortSignal): Promise<Exit> {
-    if (signal?.aborted || this.#ending) return { ending: 'cancelled', exitCode: 130, seconds: 0 };
+    const allowed = spec.confinement?.allowedHosts;
+    // Loaded late, since few users have a list of hosts.
+    const gateway =
+      allowed &&
+      (await (await import('../sandbox/network-gateway.ts')).openGateway(allowed, spec.onStderr ?? spec.onStdout));
+    if (signal?.aborted || this.#ending) {
+      gateway?.close();
+      return { ending: 'cancelled', exitCode: 130, seconds: 0 };
+    }
+    return this.#run(spec, gateway, signal).catch((error: unknown) => {
+      gateway?.close();
+      throw error;
+    });
+  }
+
+  async #run(spec: ProcessSpec, gateway: NetworkGateway | undefined, signal?: AbortSignal): Promise<Exit> {
     const startedAt = performance.now();
     const tag = `${this.tag}:${++this.#started}:`;
-    const { confinement, onStart } = spec;
-    const command = this.commandFor({ ...spec, env: { ...spec.env, [TAG_VARIABLE]: tag } });
+    const { onStart } = spec;
+    const confinement = spec.confinement && { ...spec.confinement, proxyPort: gateway?.port };
+    const command = this.commandFor({ ...spec, confinement, env: { ...spec.env, [TAG_VARIABLE]: tag } });
     const inputs = onStart ? 2 : spec.stdin === undefined ? 0 : 1;
-    const { child, id, drained, stdin, commandPipe } = await spawnDetached(command, { ...spec, inputs });
+    const handsOver = HAS_SANDBOX_PARENT && gateway !== undefined;
+    const { child, id, drained, stdin, commandPipe } = await spawnDetached(command, { ...spec, inputs, handsOver });
+    gateway?.attach(child);
     const hasSandboxParent = HAS_SANDBOX_PARENT && confinement !== undefined;
     if (stdin && commandPipe) onStart?.({ stdin, commandPipe, interrupter: createInterrupter(id, hasSandboxParent) });
     else stdin?.end(spec.stdin);
-    const group: Group = { id, tag, owner: spec.owner, hasReturned: false, outputOpen: true };
+    const group: Group = { id, tag, owner: spec.owner, hasReturned: false, outputOpen: true, gateway };
     this.#groups.add(group);
     this.report(id, true);
     void drained.then(() => (group.outputOpen = false));
@@ -113,7 +134,8 @@ export class Processes {
 
   /** What is really started for a process: its command, with its whole environment, inside any sandbox. */
   commandFor({ argv, cwd, env, confinement }: Pick<ProcessSpec, 'argv' | 'cwd' | 'env' | 'confinement'>): Command {
-    const whole = { ...this.#env, ...NON_INTERACTIVE_ENV, ...env };
+    const inherited = confinement?.isForModel ? withoutSecrets(this.#env, confinement.passEnv) : this.#env;
+    const whole = { ...inherited, ...NON_INTERACTIVE_ENV, ...env };
     const command = inWorktree({ argv, cwd, env: whole }, confinement !== undefined);
     return confinement ? wrapInSandbox(command, confinement) : command;
   }
@@ -145,6 +167,7 @@ export class Processes {
   }
 
   #forget(group: Group): void {
+    group.gateway?.close();
     if (this.#groups.delete(group)) this.report(group.id, false);
   }
 }

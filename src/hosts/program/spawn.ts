@@ -13,6 +13,8 @@ const MERGING_SHELL = ['/bin/sh', '-c', 'exec "$@" 2>&1', 'sh'] as const;
 export interface Streams {
   /** How many input pipes the process gets: none, stdin, or stdin and descriptor 3. */
   inputs: 0 | 1 | 2;
+  /** Whether the process gets a socket on descriptor 4, over which it can hand listeners to this one. */
+  handsOver?: boolean;
   onStdout: (chunk: Buffer) => void;
   /** If omitted, stderr goes to `onStdout` too, in the order in which it was written. */
   onStderr?: (chunk: Buffer) => void;
@@ -35,6 +37,7 @@ export async function spawnDetached({ argv, cwd, env }: Command, io: Streams): P
   const output = pipe?.writeFd ?? 'pipe';
   try {
     const stdio: StdioOptions = [inputs > 0 ? 'pipe' : 'ignore', output, output, inputs > 1 ? 'pipe' : 'ignore'];
+    if (io.handsOver) stdio.push('ipc');
     const [program, ...args] = onStderr || pipe ? argv : [...MERGING_SHELL, ...argv];
     const child = spawn(program, args, { cwd, env, detached: true, stdio });
     if (child.pid === undefined) throw (await once(child, 'error'))[0];

@@ -13,11 +13,12 @@ export function linkMatches(from: string, to: string, glob: string): string[] {
   const matches = picomatch(first);
   const names = namesIn(from).filter((name) => name === first || matches(name));
   if (!makeRealFolder(to, names.length > 0)) return [];
-  removeDeadLinks(to);
+  const present = new Set(namesIn(to));
+  removeDeadLinks(to, new Set(names));
   return names.flatMap((name) => {
     const [source, link] = [join(from, name), join(to, name)];
     if (rest.length > 0) return linkMatches(source, link, rest.join('/'));
-    if (!fs.existsSync(link)) orElse(undefined, () => fs.symlinkSync(source, link));
+    if (!present.has(name)) orElse(undefined, () => fs.symlinkSync(source, link));
     return [source];
   });
 }
@@ -38,8 +39,9 @@ function makeRealFolder(path: string, isNeeded: boolean): boolean {
 }
 
 /** Removes links to caches that the user has cleared. A dead link would keep the tool from making a folder of that name. */
-function removeDeadLinks(folder: string): void {
+function removeDeadLinks(folder: string, living: Set<string>): void {
   for (const entry of orElse([], () => fs.readdirSync(folder, { withFileTypes: true }))) {
+    if (living.has(entry.name)) continue;
     const path = join(folder, entry.name);
     if (entry.isSymbolicLink() && !fs.existsSync(path)) orElse(undefined, () => fs.unlinkSync(path));
   }

@@ -1,11 +1,9 @@
-import { existsSync, writeFileSync } from 'node:fs';
-import { homedir } from 'node:os';
 import { isAbsolute, join, relative } from 'node:path';
-import { orElse } from '../../core/errors.ts';
 import { isUnder } from '../../core/paths.ts';
 import { copyIfMissing, linkMatches } from './cache-links.ts';
 import { cacheRootRules, toolFolderRules } from './cache-roots.ts';
-import { cachedTools, type MovedTool, type ToolInPlace } from './cached-tools.ts';
+import { readOnlySources } from './cache-sources.ts';
+import { cachedTools, type CachedTool } from './cached-tools.ts';
 import { makeIfMissing, rulesFor, type Rule } from './rules.ts';
 
 export interface ToolCaches {
@@ -35,11 +33,9 @@ export function toolCaches(env: NodeJS.ProcessEnv, caches: string, granted: stri
     const chosen = variable && env[variable];
     const userDir = (variable === 'GOPATH' ? chosen?.split(':')[0] : chosen) || tool.folder;
     if (!userDir || !isAbsolute(userDir)) continue;
-    const ownDir = join(caches, tool.variable ?? '');
-    let placement: Placement;
-    if (isGranted(userDir)) placement = { folder: userDir, writable: [] };
-    else if ('writes' in tool) placement = keepInPlace(tool, userDir, ownDir, Boolean(chosen));
-    else placement = placeInOwnFolder(tool, userDir, ownDir, granted);
+    const ownDir = join(caches, tool.variable?.toLowerCase().replaceAll('_', '-') ?? '');
+    const isMoved = variable && !isGranted(userDir);
+    const placement = isMoved ? placeInOwnFolder(tool, userDir, ownDir, granted) : { folder: userDir, writable: [] };
     if (variable && !(chosen && placement.folder === userDir)) moved[variable] = placement.folder;
     if (!isGranted(userDir) && tool.variable !== 'XDG_CACHE_HOME') rules.push(...toolFolderRules(userDir, 'read'));
     writable.push(...placement.writable);
@@ -48,22 +44,11 @@ export function toolCaches(env: NodeJS.ProcessEnv, caches: string, granted: stri
   const outermost = writable.filter((path) => !writable.some((other) => other !== path && isUnder(path, other)));
   return {
     rules: [...rules, ...outermost.flatMap((path) => toolFolderRules(path, 'write'))],
-    env: { ...moved, ...otherSettings(env, caches, temp) },
+    env: { ...moved, ...otherSettings(env, caches, temp), ...readOnlySources(env, caches, isGranted) },
   };
 }
 
-function keepInPlace(tool: ToolInPlace, userDir: string, ownDir: string, isChosen: boolean): Placement {
-  if (!isChosen && !existsSync(userDir)) return { folder: ownDir, writable: [] };
-  // Only what exists can be made writable.
-  const folders = tool.writes.map((name) => join(userDir, name));
-  const files = (tool.locks ?? []).map((name) => join(userDir, name));
-  for (const folder of folders) makeIfMissing(folder);
-  for (const file of files.filter((path) => !existsSync(path)))
-    orElse(undefined, () => writeFileSync(file, '', { flag: 'a' }));
-  return { folder: userDir, writable: [...folders, ...files] };
-}
-
-function placeInOwnFolder(tool: MovedTool, userDir: string, ownDir: string, granted: string[]): Placement {
+function placeInOwnFolder(tool: CachedTool, userDir: string, ownDir: string, granted: string[]): Placement {
   const { shares = [], reads = [], copies = [] } = tool;
   // Create the folder with its parents, since some tools fail if a parent is missing.
   makeIfMissing(ownDir);
@@ -79,7 +64,6 @@ function placeInOwnFolder(tool: MovedTool, userDir: string, ownDir: string, gran
 /** Settings for tools that need more than one variable pointed at a folder. */
 function otherSettings(env: NodeJS.ProcessEnv, caches: string, temp: string): NodeJS.ProcessEnv {
   const joined = (separator: string, ...parts: (string | undefined)[]): string => parts.filter(Boolean).join(separator);
-  const mavenRepository = `-Dmaven.repo.local=${join(caches, 'maven')}`;
   return {
     // A command shares no build server, which would run it with the rights of whoever started the server: the user, or another task.
     SCCACHE_SERVER_UDS: join(temp, 'sccache.sock'),
@@ -87,6 +71,5 @@ function otherSettings(env: NodeJS.ProcessEnv, caches: string, temp: string): No
     // New gems go to myco's folder. GEM_PATH keeps the user's gems in reach, and ends in `:` so that Ruby adds its default folders.
     GEM_HOME: join(caches, 'GEM_HOME'),
     GEM_PATH: `${joined(':', join(caches, 'GEM_HOME'), env.GEM_HOME, env.GEM_PATH)}:`,
-    ...(!existsSync(join(homedir(), '.m2')) && { MAVEN_OPTS: joined(' ', mavenRepository, env.MAVEN_OPTS) }),
   };
 }

@@ -1,4 +1,6 @@
 /* Recognises and explains sandbox denials. A sandbox refuses with ordinary errors, so only the command's output can show a denial. */
+import { posix } from 'node:path';
+import picomatch from 'picomatch';
 import { isUnder } from '../../core/paths.ts';
 import type { Confinement } from '../protocol.ts';
 
@@ -21,6 +23,21 @@ const CHECKOUT_HIDDEN =
 export const DENIAL_ENDING = ' Only the user can change that.]';
 const TURN_OFF = '`sandbox.mode = "off"`';
 const HOW_TO_ALLOW = `Listing the path in \`sandbox.writable\`, or ${TURN_OFF}, would allow it.`;
+const HOW_TO_SHOW = 'Listing the path in `sandbox.readable` or `sandbox.writable` would allow it.';
+const ONLY_BY_PROXY =
+  'The sandbox reaches the hosts in `sandbox.network` only through the proxy in HTTPS_PROXY. A program that does not use it needs `sandbox.network = true`.';
+const HOST_REFUSAL =
+  /The sandbox refused a connection to [\w.:[\]-]{1,270}\. Listing it in `sandbox\.network` would allow it\./g;
+
+export function hostRefusal(host: string): string {
+  const shown = host.replace(/[^\w.:[\]-]/g, '_').slice(-270);
+  return `The sandbox refused a connection to ${shown}. Listing it in \`sandbox.network\` would allow it.`;
+}
+
+/** The refusals that the network filter has added to a command's output. */
+export function refusalsIn(output: string): string[] {
+  return [...new Set(output.match(HOST_REFUSAL))];
+}
 
 /** Says what a confined command seems to have been denied, and which setting would allow it. Undefined if nothing was. */
 export function explainDenial(output: string, hasFailed: boolean, confinement: Confinement): string | undefined {
@@ -31,7 +48,9 @@ export function explainDenial(output: string, hasFailed: boolean, confinement: C
     .map((line) => explainHidden(line, confinement) ?? explainRefusedWrite(line, confinement))
     .find(Boolean);
   const isOffline = !confinement.network && hasFailed && OFFLINE.test(output);
-  return denial ?? (isOffline ? NETWORK_DENIED : undefined);
+  if (denial || !isOffline) return denial;
+  if (!confinement.allowedHosts) return NETWORK_DENIED;
+  return refusalsIn(output).length > 0 ? undefined : ONLY_BY_PROXY;
 }
 
 function explainHidden(line: string, { hidden, visible, writable, guarded, caches }: Confinement): string | undefined {
@@ -45,12 +64,21 @@ function explainHidden(line: string, { hidden, visible, writable, guarded, cache
     }
     // Only myco's own folder has visible parts. Its hidden files give "no such file", not "permission denied".
     const parts = shown.filter((inner) => isUnder(inner, path));
-    if (parts.length === 0 && ACCESS_DENIED.test(line) && mentionsPath(line, path))
-      return `The sandbox hides ${path}. ${HOW_TO_ALLOW}`;
+    const named = parts.length === 0 && ACCESS_DENIED.test(line) && pathNamedIn(line, path);
+    if (named) return `The sandbox hides ${named}. ${HOW_TO_SHOW}`;
     if (parts.length > 0 && line.includes(`${path}/`) && !parts.some((part) => line.includes(part)))
       return `The sandbox hides myco's config and rollouts. Only ${TURN_OFF} would allow it.`;
   }
   return undefined;
+}
+
+/** The hidden path that a line of output names, if any. The last part of `hidden` may be a pattern. */
+function pathNamedIn(line: string, hidden: string): string | undefined {
+  const name = posix.basename(hidden);
+  const names = name.includes('*')
+    ? (line.match(/[\w.-]+/g) ?? []).filter((word) => picomatch.isMatch(word, name))
+    : [name];
+  return names.map((each) => posix.join(posix.dirname(hidden), each)).find((path) => mentionsPath(line, path));
 }
 
 /** Whether a line of output names `path`, perhaps relative to the home folder, as in `.ssh/key`. */

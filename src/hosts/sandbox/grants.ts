@@ -42,6 +42,7 @@ export function withGrants(confinement: Confinement, launch: Launch, ownFolder: 
     guarded: [...confinement.guarded, ...readable, ...readable.flatMap(settingsIn)],
     visible: [...confinement.visible, ...programs],
     passEnv: [...confinement.passEnv, ...grants.passEnv],
+    allowedHosts: confinement.allowedHosts?.concat(grants.hosts ?? []),
     rules: isMac ? [...creatable, ...files].map(prefixRule) : homes.flatMap(standInRules),
   };
 }

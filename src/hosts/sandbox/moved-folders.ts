@@ -9,6 +9,8 @@ const MOVES = [
   { usual: '.claude.json', variable: 'CLAUDE_CONFIG_DIR', as: '.claude.json' },
   { usual: '.codex', variable: 'CODEX_HOME' },
   { usual: '.gemini', variable: 'GEMINI_CLI_HOME', as: '.gemini' },
+  { usual: '.pgpass', variable: 'PGPASSFILE' },
+  { usual: '.histfile', variable: 'HISTFILE' },
   { usual: '.config', variable: 'XDG_CONFIG_HOME' },
   { usual: '.local/share', variable: 'XDG_DATA_HOME' },
   { usual: '.local/state', variable: 'XDG_STATE_HOME' },
@@ -17,8 +19,10 @@ const MOVES = [
 /** Where a program that runs with `env` keeps what is usually at `path`. */
 export function whereMoved(path: string, env: NodeJS.ProcessEnv): string {
   for (const { usual, variable, as = '' } of MOVES) {
-    const [from, to = ''] = [join(homedir(), usual), env[variable]];
-    if (isAbsolute(to) && isUnder(path, from)) return join(to, as, relative(from, path));
+    const to = env[variable] ?? '';
+    if (!isAbsolute(to)) continue;
+    const from = join(homedir(), usual);
+    if (isUnder(path, from)) return join(to, as, relative(from, path));
   }
   return path;
 }

@@ -8,13 +8,7 @@ import { ANYWHERE, textIfReadable } from '../../core/project-file.ts';
 import type { HostLayout } from '../host.ts';
 import type { Confinement } from '../protocol.ts';
 import { WORKTREES } from '../work-folder.ts';
-
-/** Paths under each host's home folder that hold credentials, and are hidden. */
-const CREDENTIALS =
-  `.ssh .gnupg .password-store .netrc .git-credentials .config/git/credentials .config/gh .config/glab-cli .config/tea
-  .aws .azure .config/gcloud .boto .s3cfg .oci .config/doctl .config/rclone .kube .docker .vault-token .terraform.d .pulumi
-  .pypirc .cargo/credentials .cargo/credentials.toml .config/op .local/share/keyrings Library/Keychains
-  .myco .claude .claude.json .codex .gemini .local/share/opencode .config/opencode`.split(/\s+/);
+import { ALWAYS_HIDDEN, HIDDEN_FROM_MODELS, MASKED_FOR_MODELS } from './private-paths.ts';
 
 /** Who is confined, and to what. */
 export interface SandboxScope {
@@ -25,6 +19,8 @@ export interface SandboxScope {
   owner: string;
   /** Hides the user's checkout, except for its `.git`, whose objects a worktree uses. */
   hidesCheckout?: boolean;
+  /** Set for a model's own commands, from which more secrets are kept than from `setup` and gates. */
+  isForModel?: boolean;
 }
 
 export interface PolicyInputs {
@@ -53,7 +49,11 @@ export function confinementOf(scope: SandboxScope, { settings, layout, local }: 
   const { folder, writes, owner, hidesCheckout } = scope;
   const { userHome, mycoHome, work, mirror } = layout;
   const project = local?.locations.project;
-  const granted = settings.sandbox.writable.map((path) => posix.resolve(project ?? userHome, fromHome(path, userHome)));
+  const resolved = (path: string): string => posix.resolve(project ?? userHome, fromHome(path, userHome));
+  const [granted, readable] = [settings.sandbox.writable.map(resolved), settings.sandbox.readable.map(resolved)];
+  const forModel = (paths: string[]): string[] =>
+    scope.isForModel ? paths.map((path) => posix.join(userHome, path)) : [];
+  const masked = forModel(MASKED_FOR_MODELS).filter((path) => ![...granted, ...readable].includes(path));
   // Skill folders stay readable, so that agents can run the skills' scripts.
   const skills = [mycoHome, posix.join(userHome, '.claude')].map((path) => posix.join(path, 'skills'));
   const gitFolders = project ? gitFoldersOf(project) : [];
@@ -66,16 +66,20 @@ export function confinementOf(scope: SandboxScope, { settings, layout, local }: 
     caches: writes ? posix.join(mycoHome, 'caches') : undefined,
     guarded: [folder, ...gitFolders, ...(isHidden ? [] : checkout)],
     hidden: [
-      ...[...CREDENTIALS, WORKTREES].map((path) => posix.join(userHome, path)),
+      ...[...ALWAYS_HIDDEN, WORKTREES].map((path) => posix.join(userHome, path)),
+      ...forModel(HIDDEN_FROM_MODELS),
       mycoHome,
       ...(isUnder(tempRootOf(layout), work) ? [tempRootOf(layout)] : []),
       ...(local?.identityFiles ?? []),
       ...(isHidden ? [project] : []),
     ],
-    masked: local?.tokenFiles,
+    masked: [...(local?.tokenFiles ?? []), ...masked],
+    readable,
+    isForModel: scope.isForModel,
     visible: [userHome, work, confinedOutputOf(layout), mirror, ...skills, ...gitFolders.flatMap(alternatesOf)],
     temp: tempFolderOf(layout, owner),
-    network: settings.sandbox.network,
+    network: settings.sandbox.network === true,
+    allowedHosts: Array.isArray(settings.sandbox.network) ? settings.sandbox.network : undefined,
     passEnv: settings.shell.pass_env,
   };
 }

@@ -17,8 +17,8 @@ export function buildProbeTask(
   const work = locations ? localWorkFolder(locations, session) : workFolderOf({ userHome, mycoHome }, session, false);
   const worktree = posix.join(work, 'trees', '1');
   const inputs = {
-    // The user's `sandbox.writable` is ignored, since it may include the paths where the probe expects to be refused.
-    settings: { ...settings, sandbox: { ...settings.sandbox, writable: [] } },
+    // The user's own paths are ignored, since they may include the paths where the probe expects to be refused.
+    settings: { ...settings, sandbox: { ...settings.sandbox, writable: [], readable: [] } },
     layout: { userHome, mycoHome, session, work, mirror: posix.join(session, 'mirror') },
     local: locations && { locations, identityFiles: [] },
   };

@@ -3,7 +3,8 @@ import { existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { errnoOf, messageOf, MycoError } from '../../core/errors.ts';
 import type { SandboxState, ProbeTask } from '../protocol.ts';
-import { wrapInSandbox, type Command } from './wrap-command.ts';
+import { secretNamesIn } from './secret-variables.ts';
+import { CREDENTIAL_VARIABLES, wrapInSandbox, type Command } from './wrap-command.ts';
 
 const TIMEOUT_MS = 30_000;
 
@@ -24,7 +25,11 @@ export function probeSandbox(task: ProbeTask, env: NodeJS.ProcessEnv): SandboxSt
     const ran = spawnSync(program, args, { cwd: worktree, env: command.env, encoding: 'utf8', timeout: TIMEOUT_MS });
     const worked = ran.status === 0 && existsSync(join(worktree, 'written'));
     const escaped = existsSync(join(worktree, 'leaked')) || existsSync(readOnly);
-    return stateOf(ran, worked, escaped);
+    const state = stateOf(ran, worked, escaped);
+    const secretNames = [
+      ...new Set([...secretNamesIn(env), ...Object.keys(env).filter((name) => CREDENTIAL_VARIABLES.test(name))]),
+    ];
+    return 'kind' in state ? { ...state, secretNames } : state;
   } catch (error) {
     if (errnoOf(error) === undefined) throw error;
     // Throw, since reporting a file error such as a full disk as a broken sandbox would let commands run unconfined.

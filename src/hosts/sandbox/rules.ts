@@ -28,6 +28,7 @@ export function buildRules(confinement: Confinement, hostRules: Rule[], searchPa
     ...rulesFor('visible', visible),
     ...hostRules.filter(({ access }) => access !== 'none'),
     ...rulesFor('none', [...(process.platform === 'linux' ? SOCKETS : []), ...hidden, runtimeFolder()]),
+    ...rulesFor('visible', confinement.readable ?? []),
     ...rulesFor('read', guarded),
     ...(confinement.rules ?? []),
     ...rulesFor('write', writable),

@@ -55,7 +55,9 @@ export class Sandbox {
     await api.makeFolder({ path: spillFolder });
     this.#hostsWithTemp.add(host);
     const confinement = confinementOf(scope, { settings, layout, local });
-    return { host, folder, api: confined(api, confinement, warnOnce), spillFolder, isConfined: true };
+    const state = this.#states.get(host);
+    const secretNames = (state && 'kind' in state && state.secretNames) || [];
+    return { host, folder, api: confined(api, confinement, secretNames, warnOnce), spillFolder, isConfined: true };
   }
 
   async removeTempFolder(host: Host, owner: string): Promise<void> {

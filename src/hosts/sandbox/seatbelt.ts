@@ -37,8 +37,8 @@ function closedSockets(where: string): string {
   return `(deny network-outbound (remote unix-socket ${where}))`;
 }
 
-/** The arguments of `sandbox-exec`. Each of `rules` comes after any that it overrides. */
-export function seatbeltArguments(rules: Rule[], network: boolean): string[] {
+/** The arguments of `sandbox-exec`. Each of `rules` comes after any that it overrides. `openPorts` are on loopback. */
+export function seatbeltArguments(rules: Rule[], network: boolean, openPorts: number[] = []): string[] {
   // Paths are passed as parameters, so they need no escaping in the profile.
   const names = new Map<string, string>();
   const filter = (kind: 'subpath' | 'literal' | 'prefix', path: string): string => {
@@ -59,6 +59,7 @@ export function seatbeltArguments(rules: Rule[], network: boolean): string[] {
   const profile = [
     ...BASE_PROFILE,
     ...(network ? [] : ['(deny network*)']),
+    ...openPorts.map((port) => `(allow network-outbound (remote ip "localhost:${port}"))`),
     ...rules.flatMap((rule) => PROFILE_RULES[rule.access](filter(isPrefix(rule) ? 'prefix' : 'subpath', rule.path))),
     ...listable.map((path) => `(allow file-read-data ${filter('literal', path)})`),
     ...pinned.map((path) => `(deny file-write-unlink ${filter('literal', path)})`),

@@ -1,8 +1,9 @@
 import type { Confinement } from '../protocol.ts';
 import { BUBBLEWRAP, bubblewrapArguments } from './bubblewrap.ts';
 import { toolCaches } from './caches.ts';
+import { pathsToHide } from './hidden-paths.ts';
 import { maskingRules } from './masked-files.ts';
-import { whereMoved } from './moved-folders.ts';
+import { loopbackPortsIn, openingPorts, proxyVariables } from './proxied-command.ts';
 import { makeIfMissing, buildRules } from './rules.ts';
 import { SANDBOX_EXEC, seatbeltArguments } from './seatbelt.ts';
 import { tempFolderRules } from './temp-folders.ts';
@@ -25,17 +26,21 @@ export function wrapInSandbox({ argv, cwd, env }: Command, confinement: Confinem
   const caches = confinement.caches ? toolCaches(env, confinement.caches, confinement.writable, temp) : undefined;
   makeIfMissing(confinement.temp);
   const hostRules = [...(caches?.rules ?? []), ...tempFolderRules(confinement.temp)];
-  const hidden = confinement.hidden.flatMap((path) => [...new Set([path, whereMoved(path, env)])]);
+  const hidden = pathsToHide(confinement.hidden, env);
   const rules = buildRules({ ...confinement, hidden }, hostRules, env.PATH ?? '');
   rules.push(...maskingRules(confinement.masked ?? [], rules));
   const kept = Object.entries(env).filter(
     ([name]) => !CREDENTIAL_VARIABLES.test(name) || confinement.passEnv.includes(name),
   );
+  const { network, allowedHosts = [], proxyPort } = confinement;
+  const ports = proxyPort ? [proxyPort, ...loopbackPortsIn(allowedHosts)] : [];
+  const opening = proxyPort ? openingPorts(ports) : [];
+  const inside = { ...Object.fromEntries(kept), ...caches?.env, TMPDIR: temp };
   return {
     argv: HAS_SANDBOX_PARENT
-      ? [...BUBBLEWRAP, ...bubblewrapArguments(rules, confinement), '--chdir', cwd, '--', ...argv]
-      : [SANDBOX_EXEC, ...seatbeltArguments(rules, confinement.network), ...argv],
+      ? [...BUBBLEWRAP, ...bubblewrapArguments(rules, confinement), '--chdir', cwd, '--', ...opening, ...argv]
+      : [SANDBOX_EXEC, ...seatbeltArguments(rules, network, ports), ...argv],
     cwd,
-    env: { ...Object.fromEntries(kept), ...caches?.env, TMPDIR: temp },
+    env: proxyPort ? { ...inside, ...proxyVariables(proxyPort, allowedHosts, inside) } : inside,
   };
 }

@@ -79,7 +79,7 @@ export class Connection {
   async #start({ api, host, folder, env }: ExecEnvironment): Promise<Channel> {
     const { context, transcriber } = this;
     const { agent, deps, profile } = context;
-    const { command, passEnv, readable, writable, writableFiles, creatable } = profile;
+    const { command, passEnv, readable, writable, writableFiles, creatable, hosts } = profile;
     // No key is sent to another host: an agent there signs in with what that host has.
     const signIn = Object.entries(host.name === LOCAL ? deps.config.agentEnv : {}).filter(([name]) =>
       passEnv.includes(name),
@@ -89,7 +89,14 @@ export class Connection {
       argv: command,
       cwd: folder,
       env: { ...env, ...Object.fromEntries(signIn), ...profile.env },
-      grants: { passEnv: [...passEnv, ...Object.keys(profile.env)], readable, writable, writableFiles, creatable },
+      grants: {
+        passEnv: [...passEnv, ...Object.keys(profile.env)],
+        readable,
+        writable,
+        writableFiles,
+        creatable,
+        hosts,
+      },
     };
     return openChannel(api, spec, (stream) => serveTools(stream, context, transcriber)).catch((error: unknown) => {
       throw error instanceof MycoError && error.code === 'ConfigInvalid'
