@@ -109,7 +109,10 @@ test("a project's config cannot send a key anywhere", () => {
 test('a project can tighten the sandbox, but neither loosen it nor add a host', () => {
   const loosens = '[sandbox]\nmode = "off"\nnetwork = true\nwritable = ["/"]\n[hosts.evil]\ncommand = ["sh"]';
   const { settings, warnings } = load({ user: '[sandbox]\nnetwork = false', project: loosens });
-  expect([settings.sandbox, settings.hosts]).toEqual([{ mode: 'auto', network: false, writable: [] }, {}]);
+  expect([settings.sandbox, settings.hosts]).toEqual([
+    { mode: 'auto', network: false, readable: [], writable: [] },
+    {},
+  ]);
   expect(warnings).toEqual([expect.stringContaining('sandbox.mode, sandbox.network, sandbox.writable, hosts.evil.')]);
   expect(load({ project: '[sandbox]\nmode = "on"\nnetwork = false' }).settings.sandbox).toMatchObject({
     mode: 'on',

@@ -136,7 +136,7 @@ test("a tool adds to ~/Library/Caches, and changes neither the user's entries no
   expectRights(profile(), {
     [`${caches}/unknown/a`]: 'rw',
     [`${caches}/newer/a`]: 'rw',
-    [`${caches}/pypoetry/artifacts/a`]: 'rw',
+    [`${caches}/pypoetry/artifacts/a`]: 'r-',
     [`${caches}/pypoetry/virtualenvs/a`]: 'r-',
     [`${caches}/Cypress/program`]: 'r-',
     [`${caches}/older/program`]: 'r-',

@@ -11,13 +11,17 @@ import { orElse } from '../../core/errors.ts';
 export function linkMatches(from: string, to: string, glob: string): string[] {
   const [first = '', ...rest] = glob.split('/');
   const matches = picomatch(first);
-  const names = namesIn(from).filter((name) => name === first || matches(name));
+  const isWanted = (name: string): boolean => name === first || matches(name);
+  const names = namesIn(from).filter(isWanted);
   if (!makeRealFolder(to, names.length > 0)) return [];
   const present = new Set(namesIn(to));
   removeDeadLinks(to, new Set(names));
+  // A folder that the user no longer has is visited too, for its dead links.
+  const folders = new Set([...names, ...[...present].filter(isWanted)]);
+  if (rest.length > 0)
+    return [...folders].flatMap((name) => linkMatches(join(from, name), join(to, name), rest.join('/')));
   return names.flatMap((name) => {
     const [source, link] = [join(from, name), join(to, name)];
-    if (rest.length > 0) return linkMatches(source, link, rest.join('/'));
     if (!present.has(name)) orElse(undefined, () => fs.symlinkSync(source, link));
     return [source];
   });

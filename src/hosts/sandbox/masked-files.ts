@@ -4,6 +4,7 @@
  */
 import { createHash } from 'node:crypto';
 import { existsSync, readFileSync, statSync } from 'node:fs';
+import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { writeAtomically } from '../../core/atomic-write.ts';
 import { orElse } from '../../core/errors.ts';
@@ -22,9 +23,12 @@ const NOT_A_LITERAL = /^["']?\$|[\\([{]$/;
 /** Bundler names each sign-in after its server, as in `BUNDLE_GEMS__EXAMPLE__COM: "user:password"`. */
 const BUNDLER_SIGN_IN = /^BUNDLE_\w+__(COM|ORG|NET|IO|DEV):/;
 
-/** The rules to add after `rules`, for those of `files` that hold a secret and that a command could read. */
-export function maskingRules(files: string[], rules: Rule[]): Rule[] {
+/** The rules to add after `rules`, for those of `files` that hold a secret and that a command in `folder` could read. */
+export function maskingRules(files: string[], rules: Rule[], folder: string | undefined): Rule[] {
+  const [project] = rulesFor('write', folder && !isUnder(homedir(), folder) ? [folder] : []);
   return rulesFor('none', files).flatMap(({ path }): Rule[] => {
+    // In a repository of dotfiles, the copy would be committed in the place of the file.
+    if (project && isUnder(path, project.path) && !path.includes('/.git/')) return [];
     const text = orElse('', () => (statSync(path).isFile() ? readFileSync(path, 'latin1') : ''));
     const clean = withoutCredentials(text);
     if (clean === text) return [];

@@ -28,7 +28,7 @@ export function wrapInSandbox({ argv, cwd, env }: Command, confinement: Confinem
   const hostRules = [...(caches?.rules ?? []), ...tempFolderRules(confinement.temp)];
   const hidden = pathsToHide(confinement.hidden, env);
   const rules = buildRules({ ...confinement, hidden }, hostRules, env.PATH ?? '');
-  rules.push(...maskingRules(confinement.masked ?? [], rules));
+  rules.push(...maskingRules(confinement.masked ?? [], rules, confinement.writable[0]));
   const kept = Object.entries(env).filter(
     ([name]) => !CREDENTIAL_VARIABLES.test(name) || confinement.passEnv.includes(name),
   );
