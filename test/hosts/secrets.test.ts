@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { listAllows, narrowerNetwork, parseListedHost } from '../../src/core/host-list.ts';
-import { withoutCredentials } from '../../src/hosts/sandbox/masked-files.ts';
+import { maskedText } from '../../src/hosts/sandbox/masked-files.ts';
 import { secretNamesIn, withoutSecrets } from '../../src/hosts/sandbox/secret-variables.ts';
 import { explainWithheld } from '../../src/hosts/sandbox/withheld-notes.ts';
 
@@ -48,7 +48,7 @@ test.for([
   ['if a; then\n  export A_TOKEN="abc"\nfi\nexport EDITOR=vi', 'if a; then\n  :\nfi\nexport EDITOR=vi'],
   ['[user]\n\tsigningkey = ABC\n[credential]\n\thelper = store', undefined],
 ])('the copy of %j has no password', ([text = '', clean = text]) => {
-  expect(withoutCredentials(text)).toBe(clean);
+  expect(maskedText(text)).toBe(clean);
 });
 
 test.for([

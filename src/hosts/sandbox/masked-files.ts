@@ -30,7 +30,7 @@ export function maskingRules(files: string[], rules: Rule[], folder: string | un
     // In a repository of dotfiles, the copy would be committed in the place of the file.
     if (project && isUnder(path, project.path) && !path.includes('/.git/')) return [];
     const text = orElse('', () => (statSync(path).isFile() ? readFileSync(path, 'latin1') : ''));
-    const clean = withoutCredentials(text);
+    const clean = maskedText(text);
     if (clean === text) return [];
     // Seatbelt cannot show a copy. Git can do without the checkout's config, but not without the user's.
     if (process.platform === 'darwin') return /(gitconfig|\/git\/config)$/.test(path) ? [] : [{ path, access: 'none' }];
@@ -40,7 +40,7 @@ export function maskingRules(files: string[], rules: Rule[], folder: string | un
   });
 }
 
-export function withoutCredentials(text: string): string {
+export function maskedText(text: string): string {
   const lines = text.replace(URL_CREDENTIALS, '').replace(HEADER_SETTING, '').replace(XML_SECRET, '').split('\n');
   // A shell's block may not be left empty, so a command that does nothing takes the place of an `export`.
   const standIn = (line: string): string[] => (EXPORT.test(line) ? [line.replace(EXPORT, '$1:')] : []);
