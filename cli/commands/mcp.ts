@@ -16,7 +16,7 @@ export function addMcp(program: Command): void {
     .command('mcp')
     .description('list the MCP servers, or sign in to one that uses OAuth, or out of it')
     .addArgument(new Argument('<action>').choices(['login', 'logout']))
-    .argument('<server>', 'its name in the config')
+    .argument('<server>', 'its name in the config, as `myco mcp list` shows it')
     .option('--scope <scopes>', 'ask for these scopes, with spaces between them')
     .option('--no-browser', 'only print the address of the page to sign in on')
     .option('--json', 'print JSON')

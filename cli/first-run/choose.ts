@@ -76,7 +76,9 @@ function waysIn(found: WaysToStart): Way[] {
 
 function nearlyReady({ agents, servers }: WaysToStart): string[] {
   return [
-    ...agents.flatMap(({ title, missing }) => (missing ? `${title} can run plans after: ${missing}` : [])),
+    ...agents.flatMap(({ title, missing }) =>
+      missing ? `To run plans with your ${title}, first install its adapter: ${missing}` : [],
+    ),
     ...servers.flatMap(({ title, host, models }) =>
       models.length === 0 ? `${title} is running at ${host}, but has no model to chat with.` : [],
     ),

@@ -57,7 +57,7 @@ test('only what is there is offered, and a local model starts the chat and is ke
 
   const terminal = inTerminal(project, ['say hello']);
   await terminal.shows(/1 {2}Ollama, .* 2 models\n {2}2 {2}An API key.*\n {2}3 {2}The demo/);
-  expect(terminal.screen()).toMatch(/Claude Code can run plans after: npm install.*\nLM Studio .* has no model/);
+  expect(terminal.screen()).toMatch(/Claude Code, first install its adapter: npm install.*\nLM Studio .* has no model/);
   expect(terminal.screen()).not.toMatch(/vLLM|llama-server|Codex/);
   await answer(terminal, [/none:$/, '9'], [/9\n.*none:$/, '1'], [/coder\n.*none:$/, '2'], [/\[y\/N]$/, 'y']);
   await terminal.shows('Hello from here.');
@@ -66,12 +66,15 @@ test('only what is there is offered, and a local model starts the chat and is ke
 
 test('a pasted key is used, and is neither shown nor stored', async (context) => {
   needs('tmux', context);
-  const { project } = await newcomer({ script: { '/': [says('The key works.')] } });
+  const { project } = await newcomer({ script: { '/': [says('The key works.'), says('It still does.')] } });
   const terminal = inTerminal(project, ['say hello'], {
     env: [`ANTHROPIC_BASE_URL=${project.server.url}`, 'SHELL=/bin/zsh'],
   });
   await answer(terminal, [/none:$/, '1'], [/MISTRAL_API_KEY\)\n.*none:$/, '1'], [/press Enter:$/, KEY]);
   await terminal.shows('The key works.');
+  await terminal.enter('/new');
+  await terminal.enter('And again');
+  await terminal.shows('It still does.');
   terminal.press('C-d');
   await terminal.shows(/exit 0\nrestored/);
   expect(terminal.screen()).toMatch(/~\/\.zshrc.*\n {2}export ANTHROPIC_API_KEY=/);
@@ -79,16 +82,33 @@ test('a pasted key is used, and is neither shown nor stored', async (context) =>
   expect(spawnSync('grep', ['-r', KEY, project.out], { encoding: 'utf8' })).toMatchObject({ status: 1, stdout: '' });
 });
 
-test.for([[[]], [['orchestrate', 'plan.md']]])('an installed agent runs a plan from %j', async ([args], context) => {
+test('in place of a chat, an installed agent drafts a plan and runs it', async (context) => {
   needs('tmux', context);
-  const { project, config } = await newcomer({ plan: plan('test -e made', '- [ ] make: Make it') });
+  const { project, config } = await newcomer({ plan: 'An older plan.' });
+  const draft = { do: 'say', text: plan('true', '- [ ] make: Make it') } as const;
+  addAgent(project, 'mine', { tasks: { root: [[draft]], make: [[run('touch made'), reports()]] } });
+  const before = config();
+  const terminal = inTerminal(project, []);
+  await answer(
+    terminal,
+    [/1 {2}mine, which is installed[^]*none:$/, '1'],
+    [/plans\? \[y\/N]$/, 'n'],
+    [/--agent mine[^]*plan file to run:$/, 'Make it'],
+    [/plan-2\.md.* Run it now\? \[y\/N]$/, 'y'],
+  );
+  await terminal.shows(/1 of 1 task done[^]*exit 0/);
+  expect([project.has('made'), project.read('plan.md'), config()]).toEqual([true, 'An older plan.', before]);
+});
+
+test('`orchestrate` runs on the agent that is chosen, and keeps it for plans', async (context) => {
+  needs('tmux', context);
+  const { project, config } = await newcomer({ plan: plan('true', '- [ ] make: Make it') });
   addAgent(project, 'mine', { tasks: { make: [[run('touch made'), reports()]] } });
   const before = config();
-  const terminal = inTerminal(project, args!);
-  await answer(terminal, [/1 {2}mine, which is installed[^]*none:$/, '1'], [/\[y\/N]$/, 'n']);
-  if (args!.length === 0) await answer(terminal, [/plan file to run:$/, 'plan.md']);
-  await terminal.shows(/1 of 1 tasks? done[^]*exit 0/);
-  expect([terminal.screen().includes('--agent mine'), config()]).toEqual([true, before]);
+  const terminal = inTerminal(project, ['orchestrate', 'plan.md']);
+  await answer(terminal, [/none:$/, '1'], [/\[y\/N]$/, 'y']);
+  await terminal.shows(/1 of 1 task done[^]*exit 0/);
+  expect(config()).toBe(`${before}[orchestrate]\nagent = "mine"\n`);
 });
 
 test('with no terminal, with --json, or with nothing chosen, it is an error', async (context) => {
