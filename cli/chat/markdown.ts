@@ -1,4 +1,5 @@
 import { Markdown, setCapabilities, wrapTextWithAnsi, type MarkdownTheme } from '@earendil-works/pi-tui';
+import { printable } from '../tui/text.ts';
 import { highlightCode } from './highlight.ts';
 import { styler, sanitize } from './style.ts';
 
@@ -20,36 +21,70 @@ const THEME: MarkdownTheme = {
   italic: styler('italic'),
   strikethrough: styler('struck'),
   underline: styler('underline'),
-  highlightCode,
 };
 
+/** Two code points that no text has. They take code past the renderer, which wraps and indents it and expands its tabs. */
+const [CODE_BLOCK, TAB_IN_CODE] = ['\ufdd0', '\ufdd1'];
+
+interface Fence {
+  indent: string;
+  marker: string;
+}
+
+/** Lines of code are returned as they were written, at any length, so that the terminal wraps them and they copy whole. */
 export function markdownLines(source: string, width: number): string[] {
-  const lines = renderMarkdown(sanitize(source), width).map((line) => line.trimEnd());
+  const blocks: string[][] = [];
+  const setAside = (code: string, info?: string): string[] => {
+    blocks.push(highlightCode(code.replaceAll(TAB_IN_CODE, '\t'), info));
+    return [CODE_BLOCK];
+  };
+  const text = withTabsInCodeKept(printable(source).replaceAll(CODE_BLOCK, ''));
+  const lines = renderMarkdown(text, width, { ...THEME, highlightCode: setAside }).flatMap((line) =>
+    line.includes(CODE_BLOCK) ? (blocks.shift() ?? []) : line.replaceAll(TAB_IN_CODE, ' ').trimEnd(),
+  );
   return lines.slice(Math.max(0, lines.findIndex(Boolean)), lines.findLastIndex(Boolean) + 1);
 }
 
-function renderMarkdown(source: string, width: number): string[] {
+function renderMarkdown(source: string, width: number, theme: MarkdownTheme): string[] {
   try {
-    return new Markdown(source, 0, 0, THEME).render(width);
+    return new Markdown(source, 0, 0, theme).render(width);
   } catch (error) {
     // The parser recurses, and a model can nest quotes or lists deeper than the stack.
     if (!(error instanceof RangeError)) throw error;
-    return wrapTextWithAnsi(source, width);
+    return wrapTextWithAnsi(sanitize(source), width);
   }
+}
+
+function withTabsInCodeKept(source: string): string {
+  const lines = linesWithFences(source).map(({ line, fence }) => {
+    if (!fence) return line;
+    // The indent of a fence in a list is no part of the code.
+    const indent = line.startsWith(fence.indent) ? fence.indent : '';
+    return indent + line.slice(indent.length).replaceAll('\t', TAB_IN_CODE);
+  });
+  return lines.join('\n');
 }
 
 /** The length of the start of streaming Markdown that is complete blocks, which no later text can change. */
 export function settledLength(source: string): number {
   let [settled, at] = [0, 0];
-  let fence: string | undefined;
   let isAfterBlank = false;
-  for (const line of source.split('\n')) {
+  for (const { line, fence } of linesWithFences(source)) {
     if (!fence && isAfterBlank && /^\S/.test(line)) settled = at;
-    const [, marker, rest] = /^\s*(`{3,}|~{3,})(.*)/.exec(line) ?? [];
-    if (!fence) fence = rest?.includes('`') ? undefined : marker;
-    else if (marker?.startsWith(fence) && !rest?.trim()) fence = undefined;
     isAfterBlank = line.trim() === '';
     at += line.length + 1;
   }
   return settled;
+}
+
+/** Each line, with the fence that is open where the line starts. */
+function linesWithFences(source: string): { line: string; fence: Fence | undefined }[] {
+  let open: Fence | undefined;
+  return source.split('\n').map((line) => {
+    const fence = open;
+    const [, indent = '', marker, rest] = /^(\s*)(`{3,}|~{3,})(.*)/.exec(line) ?? [];
+    if (!fence) open = marker && !rest?.includes('`') ? { indent, marker } : undefined;
+    else if (marker?.startsWith(fence.marker) && !rest?.trim()) open = undefined;
+    return { line, fence };
+  });
 }

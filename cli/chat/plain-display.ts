@@ -12,6 +12,7 @@ const MAX_CHOICES = 20;
 /** The display for a dumb terminal: reads and prints whole lines, and never redraws. */
 export class PlainDisplay implements Display {
   readonly isBehind = false;
+  readonly showsRunningOutput = false;
   #readline: Interface | undefined;
   #submitted: Promise<unknown> = Promise.resolve();
   /** Set while `choose` waits for the user to type the number of a choice. */
@@ -26,6 +27,10 @@ export class PlainDisplay implements Display {
 
   get width(): number {
     return process.stdout.columns || 80;
+  }
+
+  get rows(): number {
+    return process.stdout.rows || 24;
   }
 
   open(): void {

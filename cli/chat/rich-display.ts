@@ -4,7 +4,14 @@ import { createAutocomplete } from './autocomplete.ts';
 import { wrappedRequestLines } from './session-events.ts';
 import { Picker, type Pane } from './panes.ts';
 import { Screen } from './screen.ts';
-import { activityLines, approvalNotice, otherAgentLines, footerLines, spinnerLine } from './status-lines.ts';
+import {
+  activityLines,
+  approvalNotice,
+  otherAgentLines,
+  footerLines,
+  runningLines,
+  spinnerLine,
+} from './status-lines.ts';
 import { styler, truncate, LIST_THEME, paint, sanitize, revealControls } from './style.ts';
 import { stopsOnCtrlC, stopTurn, submit } from './user-input.ts';
 import { TreePane } from './tree-pane.ts';
@@ -13,9 +20,11 @@ import type { Choice, Display, View } from './view.ts';
 const SECOND_PRESS_MS = 2000;
 const MIN_EDITOR_WIDTH = 10;
 const MAX_OTHER_AGENT_LINES = 9;
+const FOLDED_RUNNING_LINES = 8;
 
 /** The display for a full terminal: an editor, status lines and panes, redrawn below the transcript. */
 export class RichDisplay extends Screen implements Display {
+  readonly showsRunningOutput = true;
   readonly #editor: Editor;
   #pane: Pane | undefined;
   /** The latest submitted input. Each submission waits for the previous one, so that input is handled in order. */
@@ -71,6 +80,8 @@ export class RichDisplay extends Screen implements Display {
   protected onKey(key: string): void {
     const { view } = this;
     if (matchesKey(key, 'ctrl+z')) view.runInBackground(this.#suspend());
+    else if (matchesKey(key, 'ctrl+o') && (this.#pane || view.latest.approvals.length === 0))
+      view.setOpen(!view.isOpen);
     else if (this.#pane) this.#pane.onKey(key);
     else if (matchesKey(key, 'ctrl+t')) view.runInBackground(this.showTree());
     else if (matchesKey(key, 'ctrl+o')) view.runInBackground(this.#answerApproval());
@@ -136,8 +147,10 @@ export class RichDisplay extends Screen implements Display {
     const fixed = [...approvalPrompt, ...input, ...(this.#pane ? [] : footer)];
     const room = Math.min(MAX_OTHER_AGENT_LINES, Math.floor((rows - fixed.length) / 2));
     const otherAgents = this.#pane || focus !== '/' ? [] : otherAgentLines(latest, room, width);
-    const unsettled = view.feed.unsettled(width);
-    return [...(unsettled.length > 0 ? ['', ...unsettled] : []), '', ...activity, ...otherAgents, ...fixed];
+    const spare = rows - fixed.length - activity.length - otherAgents.length - 1;
+    const running = runningLines(latest, view.isOpen ? spare : Math.min(spare, FOLDED_RUNNING_LINES), width);
+    const unsettled = view.feed.unsettled({ width, isOpen: view.isOpen }, rows);
+    return [...(unsettled.length > 0 ? ['', ...unsettled] : []), '', ...activity, ...running, ...otherAgents, ...fixed];
   }
 
   /** Draws the editor. When the agent in view is not the root, the top border names the agent that gets the message. */

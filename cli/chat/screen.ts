@@ -12,8 +12,8 @@ const [BEGIN_FRAME, END_FRAME] = ['\x1b[?2026h', '\x1b[?2026l'];
 /** Erases from the cursor down. Writes a space first, because tmux copies a wholly erased screen into the scrollback. */
 const ERASE_BELOW = '\r \x1b[J\r';
 
-/** Matches every escape sequence and control character. The group captures a colour code, which is to be kept. */
-const NOT_A_COLOUR = /\p{Cc}(?:(\[[\d;]*m)|[\]_][^\p{Cc}]*\p{Cc})?/gu;
+/** Matches every escape sequence, and control character but a tab. The group captures a colour code, which is to be kept. */
+const NOT_A_COLOUR = /(?!\t)\p{Cc}(?:(\[[\d;]*m)|[\]_][^\p{Cc}]*\p{Cc})?/gu;
 
 /**
  * Prints lines into the terminal's scrollback, above a few "live" lines that are redrawn. The cursor rests on the first live line,
@@ -37,6 +37,10 @@ export abstract class Screen {
 
   get width(): number {
     return this.terminal.columns;
+  }
+
+  get rows(): number {
+    return this.terminal.rows;
   }
 
   /** Whether so many lines are waiting to be written that the caller should stop producing more. */
@@ -101,7 +105,8 @@ export abstract class Screen {
     const live = lines.map((line) => clearedLine(line.trimEnd())).join('\r\n');
     if (live === this.#shown && this.#unprinted.length === 0) return '';
     const printed = this.#unprinted.splice(0).map((line) => `${clearedLine(line)}\r\n`);
-    const start = this.#shown === undefined ? ERASE_BELOW : '\r';
+    // A printed line may be left to the terminal to wrap, and then takes up rows that `clearedLine` does not clear.
+    const start = this.#shown === undefined || printed.length > 0 ? ERASE_BELOW : '\r';
     this.#shown = live;
     // The last line never reaches the right edge, so erasing from its end removes none of its text.
     const rest =

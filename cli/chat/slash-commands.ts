@@ -7,6 +7,7 @@ import { printTable, type CommandListing, type SlashCommand } from './commands/c
 import { MODEL_COMMANDS } from './commands/model.ts';
 import { SESSION_COMMANDS } from './commands/sessions.ts';
 import { STATUS_COMMANDS } from './commands/status.ts';
+import { WORK_COMMANDS } from './commands/work.ts';
 import { paint } from './style.ts';
 import type { View } from './view.ts';
 
@@ -15,7 +16,7 @@ const KEY_HELP = [
   ['Ctrl-J, Alt-Enter', 'A new line; also Shift-Enter, or \\ and Enter'],
   ['Esc, Ctrl-C', 'Stop the turn. In another agent, Esc goes back'],
   ['Ctrl-T', 'The tree: step into, pause or cancel any agent'],
-  ['Ctrl-O', 'Answer a request for approval'],
+  ['Ctrl-O', 'Open or fold output, diffs and thinking; or answer a request that waits'],
   ['@path, @URL', 'Attach a file, an image, a folder or a page'],
   ['!command', 'Run a command, and show the agent its output'],
   ['Ctrl-D', 'Leave'],
@@ -38,6 +39,7 @@ export const SLASH_COMMANDS: SlashCommand[] = [
   },
   ...SESSION_COMMANDS,
   ...STATUS_COMMANDS,
+  ...WORK_COMMANDS,
   ...MODEL_COMMANDS,
   ...AGENT_COMMANDS,
   ...APPROVAL_COMMANDS,

@@ -5,6 +5,7 @@ import { columns } from '../tui/columns.ts';
 import { cost, count, duration, roundCount, tokens } from '../tui/format-numbers.ts';
 import { oneLine } from '../tui/text.ts';
 import { paintState } from '../tui/tree-table.ts';
+import { runningOutputLines } from './output-lines.ts';
 import { reasoningHeadline } from './transcript-feed.ts';
 import { dimLine, truncate, paint, revealControls } from './style.ts';
 
@@ -35,6 +36,16 @@ export function activityLines({ agent, draft }: ViewUpdate, seconds: number, hin
     spinnerLine(doing + andMore(calls), `${wholeSeconds(seconds)} · ${hint}`, width),
     ...unread.map(({ text }) => dimLine(`  unread: ${oneLine(text)}`, width)),
   ];
+}
+
+/** The end of what each running command has printed, in at most `maxLines` lines in all. */
+export function runningLines({ running = [] }: ViewUpdate, maxLines: number, width: number): string[] {
+  const printing = running.filter(({ output }) => output.trim());
+  const share = Math.floor(maxLines / printing.length);
+  return printing.flatMap(({ command, output }) => {
+    const heading = running.length > 1 ? [dimLine(`  $ ${oneLine(command)}`, width)] : [];
+    return share > heading.length ? [...heading, ...runningOutputLines(output, share - heading.length, width)] : [];
+  });
 }
 
 /** The other agents that are at work, in at most `maxLines` lines. */

@@ -59,10 +59,3 @@ export function breakIntoRows(text: string, width: number): string[] {
   }
   return [...rows, row];
 }
-
-/** Keeps the first `maxLines` lines, and adds a count of the rest. */
-export function firstLines(lines: string[], maxLines: number): string[] {
-  return lines.length > maxLines + 1
-    ? [...lines.slice(0, maxLines), paint('dim', `  … ${lines.length - maxLines} more lines`)]
-    : lines;
-}

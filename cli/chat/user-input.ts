@@ -46,11 +46,13 @@ async function sendMessage(view: View, text: string): Promise<void> {
 function runShell(view: View, command: string): void {
   runLocalAction(view, `! ${command}`, async (signal) => {
     const { words, isError } = await (await view.control()).shell({ command }, signal);
-    const { width } = view.display;
-    view.print(
-      ...wrapWithBullet(paint('magenta', '!'), sanitize(command), width),
-      ...outputLines({ output: words, isError }, { width, isOpen: false }, MAX_SHELL_LINES),
-    );
+    view.show({
+      startsTurn: true,
+      draw: (layout) => [
+        ...wrapWithBullet(paint('magenta', '!'), sanitize(command), layout.width),
+        ...outputLines({ output: words, isError }, layout, MAX_SHELL_LINES),
+      ],
+    });
   }).catch((error: unknown) => view.printError(error));
 }
 

@@ -4,6 +4,7 @@ import { fallBackTo, isBug, type ChatOptions, type ChatInputSources, type ViewUp
 import { oneLine } from '../tui/text.ts';
 import { hintForStoppedChat } from '../wording.ts';
 import { TranscriptFeed } from './transcript-feed.ts';
+import { Scrollback, type Passage } from './scrollback.ts';
 import { errorLines } from './session-events.ts';
 import { usageSince } from './status-lines.ts';
 import { truncate, paint } from './style.ts';
@@ -22,7 +23,9 @@ export interface Choice {
 /** What a `View` needs from a terminal. `RichDisplay` and `PlainDisplay` implement this. */
 export interface Display {
   readonly width: number;
+  readonly rows: number;
   readonly isBehind: boolean;
+  readonly showsRunningOutput: boolean;
   print(lines: string[]): void;
   refresh(): void;
   /** Asks the user to pick from `choices`. Resolves with the chosen value, or with undefined if nothing is chosen. */
@@ -47,7 +50,7 @@ export class View {
   #turns = new Map<string, { since: number; usage: Usage }>();
   /** Set when a chat's session has stopped, as in a provider outage. The next call of `control()` resumes the session. */
   #isStopped = false;
-  #lastWasTerse = false;
+  readonly #scrollback = new Scrollback();
   #pollDelay = new AbortController();
 
   constructor(
@@ -151,9 +154,25 @@ export class View {
   }
 
   print(...lines: string[]): void {
-    if (lines.length === 0) return;
-    this.display.print(['', ...lines]);
-    this.#lastWasTerse = false;
+    this.show({ draw: () => lines });
+  }
+
+  show(passage: Passage): void {
+    const lines = this.#scrollback.add(passage, this.display.width);
+    if (lines.length > 0) this.display.print(lines);
+  }
+
+  /** Whether output, diffs and thinking are shown in full. */
+  get isOpen(): boolean {
+    return this.#scrollback.isOpen;
+  }
+
+  /** Opens or folds what is yet to come, and also the last turn and the last `rows` of the transcript. */
+  setOpen(isOpen: boolean, rows = this.display.rows): void {
+    const { width } = this.display;
+    const lines = this.#scrollback.redraw(isOpen, width, rows);
+    const words = `${isOpen ? 'Opened' : 'Folded'}: output, diffs and thinking`;
+    this.display.print(['', paint('cyan', truncate(`── ${words} ──`, width)), ...lines]);
   }
 
   /** Lets an action that a key started run in the background, and prints its error if it fails. */
@@ -179,14 +198,12 @@ export class View {
 
   async #poll(): Promise<void> {
     const { session, feed, eventsShownUpTo: newsAfter } = this;
-    const latest = await session.control.glance({ agent: this.focus, after: feed.after, newsAfter });
+    const wantsOutput = this.display.showsRunningOutput;
+    const latest = await session.control.glance({ agent: this.focus, after: feed.after, newsAfter, wantsOutput });
     if (session !== this.session || feed !== this.feed) return;
     if (latest.agent.isAtWork) this.beginTurn();
     [this.latest, this.eventsShownUpTo] = [latest, latest.seq];
-    for (const { lines, isTerse } of feed.take(latest, this.display.width)) {
-      this.display.print(isTerse && this.#lastWasTerse ? lines : ['', ...lines]);
-      this.#lastWasTerse = isTerse;
-    }
+    for (const passage of feed.take(latest)) this.show(passage);
     for (const record of latest.records) this.onRecord?.(record);
     this.display.refresh();
   }
@@ -195,7 +212,14 @@ export class View {
     this.#isStopped = true;
     const { error } = (await this.session.leave()) ?? {};
     const { agent } = this.latest;
-    this.latest = { ...this.latest, agent: { ...agent, isAtWork: false }, others: [], othersAtWork: 0, approvals: [] };
+    this.latest = {
+      ...this.latest,
+      agent: { ...agent, isAtWork: false },
+      others: [],
+      othersAtWork: 0,
+      approvals: [],
+      running: [],
+    };
     if (error) this.print(...errorLines({ ...error, hint: hintForStoppedChat(error) }, this.display.width));
   }
 }

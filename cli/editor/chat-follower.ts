@@ -134,6 +134,9 @@ export class ChatFollower {
   async refresh(): Promise<void> {
     if (this.isStopped) return;
     await this.#glance().catch(this.unlessStopped);
+    this.#calls.showOutput(this.latest.running ?? []);
+    // Output is no event, so it is asked for until the command ends.
+    if (!this.isStopped && this.#calls.hasRunningCommand) this.#refreshSoon();
     this.#children.flush();
     this.#status.update(this.latest, this.chat.run.tasks());
   }
@@ -153,7 +156,7 @@ export class ChatFollower {
   }
 
   async #glance(): Promise<void> {
-    this.latest = await this.chat.control.glance({ agent: '/', ...NO_RECORDS });
+    this.latest = await this.chat.control.glance({ agent: '/', ...NO_RECORDS, wantsOutput: true });
   }
 
   #take(event: SessionEvent): void {

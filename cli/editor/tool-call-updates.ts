@@ -3,9 +3,17 @@ import { resolve } from 'node:path';
 import type * as acp from '@agentclientprotocol/sdk';
 import * as z from 'zod';
 import type { SessionEvent } from '../../src/index.ts';
-import { endOf, fromHome, parseJson, textOf, type ChatInputSources, type ToolCall } from '../../src/internal.ts';
+import {
+  endOf,
+  fromHome,
+  parseJson,
+  textOf,
+  type ChatInputSources,
+  type ToolCall,
+  type ViewUpdate,
+} from '../../src/internal.ts';
 import { readCall, type CallInput, type ReadCall } from '../chat/call-input.ts';
-import { oneLine } from '../tui/text.ts';
+import { oneLine, printable } from '../tui/text.ts';
 import { verbatimContent, type SendUpdate } from './updates.ts';
 
 const EDIT_TOOL = 'str_replace_based_edit_tool';
@@ -32,6 +40,9 @@ const HEADINGS = new Map<string, (input: CallInput) => Heading>([
 
 interface OpenCall {
   shown: acp.ToolCall;
+  /** The shell command that the call runs, and the output that the editor has of it so far. */
+  command?: string;
+  output?: string;
   /** What the call means to change, by its arguments. */
   proposed: acp.Diff[];
   /** The text of each of those files just before the call ran. */
@@ -63,6 +74,23 @@ export class ToolCallUpdates {
     return this.#open.get(callId)?.shown;
   }
 
+  get hasRunningCommand(): boolean {
+    return [...this.#open.values()].some(({ command, before }) => command !== undefined && before !== undefined);
+  }
+
+  /** Sends the end of what each running command has printed, if that has changed. */
+  showOutput(running: NonNullable<ViewUpdate['running']>): void {
+    for (const call of this.#open.values()) {
+      // A long command comes cut, so the longest that fits is this call's.
+      const fitting = running.filter(({ command }) => call.before && call.command?.startsWith(command));
+      const output = fitting.sort((a, b) => b.command.length - a.command.length)[0]?.output;
+      if (!output || output === call.output) continue;
+      call.output = output;
+      const content = [verbatimContent(printable(output))];
+      this.send({ sessionUpdate: 'tool_call_update', toolCallId: call.shown.toolCallId, content });
+    }
+  }
+
   failUnfinished(): void {
     for (const { shown } of this.#open.values())
       this.send({ sessionUpdate: 'tool_call_update', toolCallId: shown.toolCallId, status: 'failed' });
@@ -91,7 +119,7 @@ export class ToolCallUpdates {
       content: proposed.map(asContent),
       rawInput: parseJson(call.arguments, z.unknown()),
     };
-    this.#open.set(call.id, { shown, proposed });
+    this.#open.set(call.id, { shown, proposed, command: parts.find(({ name }) => name === 'bash')?.input.command });
     this.send({ sessionUpdate: 'tool_call', ...shown });
   }
 

@@ -12,6 +12,7 @@ import {
   type ToolCall,
 } from '../core/messages.ts';
 import { endedBy } from '../core/outcome.ts';
+import { NO_USAGE } from '../core/usage.ts';
 import { withServerFix } from '../models/local/window.ts';
 import { ProviderError } from '../models/adapters/failures.ts';
 import { truncationWarning } from '../models/truncation.ts';
@@ -70,7 +71,7 @@ export async function think(context: AgentContext, signal: AbortSignal): Promise
   try {
     reply = await replyWithinWindow(context, signal);
   } catch (error) {
-    if (signal.aborted) return {};
+    if (signal.aborted) return await recordInterruptedReply(context);
     if (!(error instanceof MycoError) || error.code === 'RolloutUnwritable') throw error;
     const cause = withServerFix(context.spec.model, error.toJSON());
     await context.port.giveUpRequest(cause, signal);
@@ -79,6 +80,19 @@ export async function think(context: AgentContext, signal: AbortSignal): Promise
     context.draft = undefined;
   }
   return interpret(context, reply);
+}
+
+/** Keeps the text that had arrived, since whoever interrupted may refer to it. Unfinished reasoning cannot be sent back. */
+async function recordInterruptedReply(context: AgentContext): Promise<ThinkResult> {
+  const { draft, spec } = context;
+  if (!draft?.text.trim() || draft.isCompacting) return {};
+  const parts = [{ type: 'text' as const, text: draft.text.trimEnd().toWellFormed() }];
+  const reply: Reply = { model: spec.model.name, parts, stop: 'interrupted' };
+  await context.record({ type: 'reply', agent: spec.address, ...reply, usage: NO_USAGE }).catch((error: unknown) => {
+    // A session that is stopping takes no more records, and asks for the reply again when it is resumed.
+    if (!(error instanceof MycoError && error.code === 'Cancelled')) throw error;
+  });
+  return {};
 }
 
 /** Compacts first if that is due, and again, a limited number of times, if the provider finds the request too long or malformed. */

@@ -56,8 +56,11 @@ export const replySchema = z.object({
   /** `provider/id`. Reasoning is replayed only to the model that wrote it. */
   model: z.string(),
   parts: z.array(replyPartSchema),
-  /** `cut`: the output limit or a full context window ended the reply. `paused`: the provider asks to be called again. */
-  stop: z.enum(['complete', 'cut', 'refused', 'paused']),
+  /**
+   * `cut`: the output limit or a full context window ended the reply. `paused`: the provider asks to be called again.
+   * `interrupted`: myco stopped the request, and the reply is the text that had arrived.
+   */
+  stop: z.enum(['complete', 'cut', 'refused', 'paused', 'interrupted']),
   /** The provider's words on why it refused the reply, or could not read the model's tool call. */
   reason: z.string().optional(),
 });
@@ -72,6 +75,10 @@ export const replyDraftSchema = z.object({
   text: z.string(),
 });
 export type ReplyDraft = z.infer<typeof replyDraftSchema>;
+
+/** A command that is running, and the end of what it has printed. Like a draft, it is never recorded. */
+export const commandSoFarSchema = z.object({ command: z.string(), output: z.string() });
+export type CommandSoFar = z.infer<typeof commandSoFarSchema>;
 
 export const toolResultSchema = z.object({ callId: z.string(), content: contentSchema, isError: z.boolean() });
 export type ToolResult = z.infer<typeof toolResultSchema>;

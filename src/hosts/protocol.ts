@@ -85,6 +85,9 @@ const launch = {
 /** Longer output keeps its head and its tail, and goes whole into a file in `spillFolder`. */
 const output = { outputBytes: z.number(), spillFolder: z.string() };
 
+/** Names a command for `peekOutput`. */
+const watchId = z.string().optional();
+
 const path = z.string();
 /** If set, a path that leads outside this folder is refused, after following symbolic links. */
 const within = z.string().optional();
@@ -217,6 +220,7 @@ const jobContract = {
       command: z.string(),
       waitSeconds: z.number().positive().optional(),
       background: z.boolean().optional(),
+      watchId,
     }),
     result: jobUpdateSchema,
   },
@@ -300,9 +304,12 @@ export const hostContract = {
       owner: z.string().optional(),
       /** A file that gets the output as it comes, for a person to watch. The file is removed when the command ends. */
       liveFile: z.string().optional(),
+      watchId,
     }),
     result: exitSchema.extend({ output: z.string() }),
   },
+  /** The end of what a command has printed so far. Null if it is not running. */
+  peekOutput: { params: z.object({ watchId: z.string() }), result: z.string().nullable() },
   edit: { params: editRequestSchema, result: editAnswerSchema },
   browse: { params: pageRequestSchema, result: contentSchema },
   instructions: { params: instructionQuerySchema, result: foundInstructionsSchema },

@@ -1,4 +1,4 @@
-import { MYCO, USER, type Address } from '../core/address.ts';
+import { MYCO, ROOT, USER, type Address } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
 import { text, type Content } from '../core/messages.ts';
 import type { EntryOf } from '../rollout/records.ts';
@@ -49,9 +49,7 @@ export class Mailboxes {
       words ? [{ to: agent, from: MYCO, kind: 'notice', content: [{ type: 'text', text: words, shared }] }] : [];
     let update = contextUpdate?.words || contextUpdate?.ownWords ? contextUpdate : undefined;
     while (update || facts.unread.length > 0) {
-      // What was sent to an agent before it started makes sense only after its assignment.
-      const rank = ({ kind }: Mail): number => (kind === 'assignment' ? 0 : 1);
-      const batch = facts.unread.toSorted((a, b) => rank(a) - rank(b));
+      const batch = facts.unread.toSorted((a, b) => readingRank(a) - readingRank(b));
       const parts = [...noticeOf(update?.words, true), ...batch].flatMap(partsOf);
       const sharedEnd = parts.findLastIndex(({ part }) => part.type === 'text' && part.shared) + 1;
       parts.splice(sharedEnd, 0, ...noticeOf(update?.ownWords).flatMap(partsOf));
@@ -78,6 +76,13 @@ export function putNotice(rollout: Rollout, to: Address, words: string): Promise
 /** Leaves a message from the user for an agent that is about to be started again, and wakes no one. */
 export function putSteer(rollout: Rollout, to: Address, words: string): void {
   rollout.appendNoWait({ type: 'mail', to, from: USER, kind: 'message', content: text(words) });
+}
+
+function readingRank({ to, from, kind }: Mail): number {
+  // The root is to answer the user, so their words follow what happened meanwhile, such as an interruption.
+  if (to === ROOT && from === USER) return 2;
+  // What was sent to an agent before it started makes sense only after its assignment.
+  return kind === 'assignment' ? 0 : 1;
 }
 
 function partsOf(mail: Mail): { part: Content[number]; mail: Mail }[] {

@@ -1,13 +1,15 @@
 import type { Address } from '../core/address.ts';
-import { fallBackTo, toolFailure } from '../core/errors.ts';
+import { fallBackTo, MycoError, toolFailure } from '../core/errors.ts';
 import { isDiskFull, saysDiskIsFull } from '../core/full-disk.ts';
 import { withImagesScaled } from '../core/scale-images.ts';
+import { Git } from '../git/git.ts';
 import { hasRoom, requireRoom } from '../hosts/disk-room.ts';
 import type { Mail } from '../mailbox/envelope.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 import { secondsAllowed, type HostToolApi } from '../tools/host-tool-contract.ts';
 import { answerOf, failureNoteOf } from './command-output.ts';
 import { Jobs } from './jobs.ts';
+import { RunningCommands } from './running-commands.ts';
 import type { Environments, ExecEnvironment } from './environments.ts';
 import type { ToolCaller } from './caller.ts';
 import type { Searches, SearchesDeps } from './search.ts';
@@ -20,6 +22,7 @@ const DISK_WAS_FULL =
 export class HostTools {
   /** Delivers the mail that says that a job or shell has ended. The supervisor sets it. */
   onMail: ((mail: Mail) => void) | undefined;
+  readonly running = new RunningCommands();
   readonly #jobs = new Map<ToolCaller, Jobs>();
   #searches: Promise<Searches> | undefined;
 
@@ -36,7 +39,7 @@ export class HostTools {
   }
 
   apiFor(agent: ToolCaller): HostToolApi {
-    const { rollout, environments, searchDeps } = this;
+    const { rollout, environments, searchDeps, running } = this;
     const jobs = this.#jobs.get(agent) ?? new Jobs(agent, rollout, (mail) => this.onMail?.(mail));
     this.#jobs.set(agent, jobs);
     const waitedForRoom = (environment: ExecEnvironment, signal = NEVER): Promise<boolean> =>
@@ -45,12 +48,18 @@ export class HostTools {
       async bash(request, signal) {
         const { command, shell, background, limits } = request;
         const environment = await environments.open(agent, request.host, signal);
-        if (shell !== undefined) return jobs.runInShell(environment, shell, request, signal);
+        const watched = { api: environment.api, command };
+        if (shell !== undefined)
+          return running.track(agent.address, watched, (watchId) =>
+            jobs.runInShell(environment, shell, { ...request, watchId }, signal),
+          );
         if (background) return jobs.startJob(environment, request);
         const { api, folder: cwd, env, spillFolder } = environment;
         const timeoutSeconds = secondsAllowed(request);
         const launch = { ...limits, command, cwd, env, spillFolder, timeoutSeconds, owner: agent.address };
-        const { output, ...exit } = await api.shell(launch, signal);
+        const { output, ...exit } = await running.track(agent.address, watched, (watchId) =>
+          api.shell({ ...launch, watchId }, signal),
+        );
         const wasFull = saysDiskIsFull(output) && (await waitedForRoom(environment, signal));
         return answerOf(wasFull ? `${output}\n${DISK_WAS_FULL}` : output, failureNoteOf(exit, timeoutSeconds));
       },
@@ -85,6 +94,17 @@ export class HostTools {
         return api.browse({ url, backend, screenshot, part, outputBytes, timeoutSeconds }, signal);
       },
     };
+  }
+
+  /** Git in the folder that the agent works in. It is confined as the folder's owner is, who may have changed its config. */
+  async gitOf(agent: ToolCaller): Promise<Git> {
+    if (!agent.workFolder && agent.parent && !agent.hasOwnFolder) return this.gitOf(agent.parent);
+    if (!agent.workFolder) {
+      const hint = 'Its worktree can be read only while it works. `myco report` shows what it did.';
+      throw new MycoError('UsageInvalid', `${agent.address} has no folder just now.`, { hint });
+    }
+    const { api, folder, env } = await this.environments.open(agent);
+    return new Git(api, folder, env);
   }
 
   /** Ends the processes of an agent that is being cancelled, and may still have calls under way. */

@@ -52,10 +52,10 @@ export class Jobs {
   async runInShell(
     environment: ExecEnvironment,
     shell: string,
-    request: BashRequest,
+    request: BashRequest & { watchId?: string },
     signal?: AbortSignal,
   ): Promise<Answer> {
-    const { command, background } = request;
+    const { command, background, watchId } = request;
     if (/^job-\d+$|@/.test(shell)) throw toolFailure(`"${shell}" cannot be the name of a shell.`);
     const id = environment.host.name === hostOf(this.agent) ? shell : `${shell}@${environment.host.name}`;
     const known = this.#entries.get(id);
@@ -66,7 +66,7 @@ export class Jobs {
 
     const waitSeconds = background && request.timeout_seconds === undefined ? undefined : secondsAllowed(request);
     const entered = entry.api
-      .enter({ ...entry.name, command, waitSeconds, background }, background ? undefined : signal)
+      .enter({ ...entry.name, command, waitSeconds, background, watchId }, background ? undefined : signal)
       .then((update) => {
         if (update.state === 'ended') this.#end(entry);
         return update;

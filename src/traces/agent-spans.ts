@@ -15,6 +15,7 @@ const FINISH_REASONS: Record<Reply['stop'], string> = {
   cut: 'length',
   refused: 'content_filter',
   paused: 'pause',
+  interrupted: 'interrupted',
 };
 
 /** The providers that the conventions know by another name. */

@@ -1,7 +1,7 @@
 /* The interface between the supervisor and a worker: whatever does an agent's work, such as myco's own loop. */
 import type { ContextUpdate } from '../context/context-update.ts';
 import type { Address } from '../core/address.ts';
-import type { ReplyDraft } from '../core/messages.ts';
+import type { CommandSoFar, ReplyDraft } from '../core/messages.ts';
 import type { AgentState, Outcome } from '../core/outcome.ts';
 import type { Model } from '../models/model.ts';
 import type { AgentEntry, ApprovalRequest, EntryOf, TranscriptEntry } from '../rollout/records.ts';
@@ -65,6 +65,8 @@ export interface RunningWorker<Result = Outcome> {
   send(event: AgentEvent): void;
   /** The reply that is arriving, if there is one. */
   peek(): Promise<ReplyDraft | undefined>;
+  /** The commands that the worker runs by itself, and not through myco's tools. */
+  peekCommands?(): CommandSoFar[];
   /** Turns calls of `pushDraft` on or off. They start off. */
   setStreaming(isStreaming: boolean): void;
   /** Tells a worker that has no steps between which to look in its mailbox that mail has come. */

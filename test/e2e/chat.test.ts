@@ -65,7 +65,7 @@ test('a turn shows its thought, its calls, a diff and Markdown, and none of the 
 test.for(['Escape', 'C-c'])(
   '%s cancels a turn, in a stream or in a command, and the next request is valid',
   async (key) => {
-    const { project, enter, press, shows } = await chat({
+    const { project, enter, press, shows, screen } = await chat({
       script: {
         '/': [
           { thinking: 'Hm.', text: 'The first half, and then the second half.', fault: 'stall' },
@@ -86,6 +86,8 @@ test.for(['Escape', 'C-c'])(
     await enter('Three.');
     await shows('Still here.');
     expect(project.requests('/')[2]!.results).toMatchObject([{ isError: true }]);
+    expect(project.requests('/')[1]!.text).toMatch(/One\.[^]*The first half[^]*interrupted your turn[^]*Two\.$/);
+    expect(screen().match(/The first half/g)).toHaveLength(1);
   },
 );
 

@@ -102,6 +102,7 @@ export function fleetControls(session: string, follower: Follower, recentEvents:
     completePrompt: async () => [],
     retry: (request) => follower.retry(request),
     compact: async () => unavailable('Compacting by hand'),
+    changes: async () => unavailable('A diff'),
     retitle: async () => unavailable('A new title'),
     retune: async () => unavailable('A change of model'),
     shell: async () => unavailable('A command'),

@@ -7,6 +7,7 @@ import { BoundedOutput } from './output.ts';
 import type { Processes } from './processes.ts';
 import type { ReusedSandboxes } from './reused-sandboxes.ts';
 import { BASH_PATH } from './system.ts';
+import type { WatchedCommands } from './watched-commands.ts';
 
 const MAX_EXEC_BYTES = 24 * 1024 * 1024;
 
@@ -20,7 +21,8 @@ export function commandArgv(command: string): [string, ...string[]] {
 
 export async function shell(
   processes: Processes,
-  { command, outputBytes, spillFolder, liveFile, ...launch }: Parameters<HostApi['shell']>[0],
+  watched: WatchedCommands,
+  { command, outputBytes, spillFolder, liveFile, watchId, ...launch }: Parameters<HostApi['shell']>[0],
   signal?: AbortSignal,
 ): ReturnType<HostApi['shell']> {
   const output = new BoundedOutput(outputBytes, spillFolder);
@@ -29,9 +31,8 @@ export async function shell(
     output.add(chunk);
     live?.add(chunk);
   };
-  const exit = await processes
-    .run({ ...launch, argv: commandArgv(command), onStdout }, signal)
-    .finally(() => live?.remove());
+  const running = processes.run({ ...launch, argv: commandArgv(command), onStdout }, signal);
+  const exit = await watched.during(watchId, () => output.tail, running).finally(() => live?.remove());
   return { ...exit, output: output.finish() };
 }
 

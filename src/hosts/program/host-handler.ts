@@ -15,13 +15,15 @@ import { jobCalls } from './jobs.ts';
 import type { Processes } from './processes.ts';
 import { ReusedSandboxes } from './reused-sandboxes.ts';
 import { describeSystem } from './system.ts';
+import { WatchedCommands } from './watched-commands.ts';
 
 /** Routes each call of the host protocol to its handler, for the stdio and lease servers. `program` is the host program's file. */
 export function createHostHandler(processes: Processes, program: string): Call {
   let sandbox: SandboxState | undefined;
   const sandboxes = new ReusedSandboxes(processes);
   const mycoHome = resolve(homedir(), process.env.MYCO_HOME || join(homedir(), '.myco'));
-  const [jobs, channels] = [jobCalls(processes), channelCalls(processes)];
+  const watched = new WatchedCommands();
+  const [jobs, channels] = [jobCalls(processes, watched), channelCalls(processes)];
   const api = serve(hostContract, {
     ...files,
     ...diskSpace,
@@ -34,7 +36,8 @@ export function createHostHandler(processes: Processes, program: string): Call {
     sandbox: async (task) => (sandbox ??= probeSandbox(task, process.env)),
     withhold: async ({ variables }) => processes.withhold(variables),
     instructions: async (query) => findInstructions(query),
-    shell: (params, signal) => shell(processes, params, signal),
+    shell: (params, signal) => shell(processes, watched, params, signal),
+    peekOutput: async ({ watchId }) => watched.tailOf(watchId),
     exec: (params, signal) => exec(sandboxes.canRun(params) ? sandboxes : processes, params, signal),
     // Loaded late, so that the host starts without loading `node:tls`.
     browse: async (params, signal) => (await import('./browse.ts')).browseInChild(processes, program, params, signal),

@@ -3,11 +3,12 @@ import type { HostApi } from '../protocol.ts';
 import { Job } from './job.ts';
 import { NamedShell } from './named-shell.ts';
 import type { Processes } from './processes.ts';
+import type { WatchedCommands } from './watched-commands.ts';
 
 type JobCalls = Pick<HostApi, 'startJob' | 'awaitJob' | 'enter' | 'readJob' | 'writeJob' | 'stopJob' | 'release'>;
 
 /** Serves the calls for background jobs and named shells. A job that has ended can still be read, until its owner is released. */
-export function jobCalls(processes: Processes): JobCalls {
+export function jobCalls(processes: Processes, watched: WatchedCommands): JobCalls {
   const owners = new Map<string, Map<string, Job>>();
   const find = ({ owner, id }: { owner: string; id: string }): Job => {
     const job = owners.get(owner)?.get(id);
@@ -26,7 +27,7 @@ export function jobCalls(processes: Processes): JobCalls {
     },
     async enter(params, signal) {
       const job = find(params);
-      if (job instanceof NamedShell) return job.enter(params, signal);
+      if (job instanceof NamedShell) return watched.during(params.watchId, () => job.tail, job.enter(params, signal));
       throw toolFailure(`${params.id} is not a shell.`);
     },
     readJob: async (name) => find(name).read(),

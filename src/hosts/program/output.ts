@@ -6,6 +6,8 @@ import { SpillFolder } from './spill-folder.ts';
 /** The most of one command's output that is saved. */
 const FILE_MB = 64;
 const FILE_BYTES = FILE_MB * 1024 * 1024;
+/** About a screenful. */
+const TAIL_BYTES = 8000;
 
 /** Collects a command's output in bounded memory: the head and the tail in memory, and all of it in a file. */
 export class BoundedOutput {
@@ -31,6 +33,13 @@ export class BoundedOutput {
     }
     if (before < this.budget) this.#head = Buffer.concat([this.#head, chunk]).subarray(0, this.budget);
     this.#tail = Buffer.concat([this.#tail, chunk]).subarray(-this.budget);
+  }
+
+  /** The end of the output so far. */
+  get tail(): string {
+    const bytes = this.#tail.subarray(characterStart(this.#tail, this.#tail.length - TAIL_BYTES));
+    const whole = bytes.subarray(0, finishedLength(bytes));
+    return readable(bytes.length < this.#total ? fromFirstLine(whole) : whole);
   }
 
   /** Returns the output, cut to the budget. Anything that a background process prints later is dropped. */

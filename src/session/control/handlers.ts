@@ -1,6 +1,8 @@
 import { ROOT, type Address } from '../../core/address.ts';
 import { startOf } from '../../core/cuts.ts';
 import { CANCELLED_BY_USER, MycoError } from '../../core/errors.ts';
+import { redacted } from '../../core/secrets.ts';
+import { readUncommittedChanges } from '../../git/uncommitted-changes.ts';
 import { putNotice, type Mailboxes } from '../../mailbox/mailboxes.ts';
 import type { Approvals } from '../../supervisor/approvals.ts';
 import type { MailRouter } from '../../supervisor/mail-router.ts';
@@ -53,6 +55,10 @@ export function createControlHandlers(deps: ControlDeps, preflight: Preflight): 
     answer: ({ id, allowed, reason }) => approvals.answer(id, allowed, reason),
     compact: ({ agent, focus }) => supervisor.compact(registry.find(agent), focus),
     retry: deps.retry,
+    async changes({ agent }) {
+      const git = await hostTools.gitOf(registry.find(agent));
+      return redacted(await readUncommittedChanges(git), deps.redact);
+    },
     retitle: ({ title }) => retitle(title),
     prompts: async () => deps.extensions.mcp?.prompts.commands() ?? [],
     completePrompt: async ({ line }) => deps.extensions.mcp?.prompts.complete(line) ?? [],

@@ -8,6 +8,7 @@ import { createFrameLink } from '../../core/ndjson.ts';
 import { client, serve, type Api } from '../../core/rpc.ts';
 import { listenIn, tryConnect } from '../../core/sockets.ts';
 import { WakingTimer } from '../../core/waking-timer.ts';
+import { uncommittedChangesSchema } from '../../git/uncommitted-changes.ts';
 import { viewQuerySchema, viewUpdateSchema } from './view-update.ts';
 import { treeSchema } from './views.ts';
 
@@ -46,6 +47,8 @@ const controlContract = {
   },
   /** A viewer's poll. */
   glance: { params: viewQuerySchema, result: viewUpdateSchema },
+  /** What differs from HEAD in the folder that an agent works in. */
+  changes: { params: z.object({ agent: z.string() }), result: uncommittedChangesSchema },
   /** Cuts off what an agent is doing. The root of a chat then waits for the user, and any other agent goes on. */
   interrupt: { params: z.object({ agent: z.string() }), result: z.void() },
   compact: { params: z.object({ agent: z.string(), focus: z.string().optional() }), result: z.void() },

@@ -1,9 +1,18 @@
 /* Answers a viewer's poll. Nothing is pushed to a viewer, so it can neither slow the session nor fall behind. */
+import { stripVTControlCharacters } from 'node:util';
 import * as z from 'zod';
 import { ROOT, type Address } from '../../core/address.ts';
 import { waitAtMost } from '../../core/abort.ts';
+import { endOf, startOf } from '../../core/cuts.ts';
 import { fallBackTo } from '../../core/errors.ts';
-import { replyDraftSchema, text, type Content, type ReplyDraft } from '../../core/messages.ts';
+import {
+  commandSoFarSchema,
+  replyDraftSchema,
+  text,
+  type CommandSoFar,
+  type Content,
+  type ReplyDraft,
+} from '../../core/messages.ts';
 import type { Redact } from '../../core/secrets.ts';
 import { usageSchema } from '../../core/usage.ts';
 import { effortFor } from '../../models/resolve.ts';
@@ -15,6 +24,9 @@ import { agentView, agentViewSchema, approvalView, approvalViewSchema } from './
 const MOST_RECORDS = 300;
 const MOST_RECENT_EVENTS = 500;
 const MOST_AT_WORK = 8;
+const RUNNING_COMMANDS = { most: 4, commandChars: 200, outputChars: 8000 };
+/** An unfinished word that is longer than this may be the start of a key, which cannot be redacted until it is whole. */
+const LONGEST_UNFINISHED_WORD = 7;
 /** How long a poll waits for an agent's streaming reply, so that a blocked thread does not freeze the viewer too. */
 const PEEK_MS = 200;
 
@@ -34,6 +46,8 @@ export const viewQuerySchema = z.object({
   /** The last `seq` that the viewer has of the agent's transcript (`after`), and of the recent events (`newsAfter`). */
   after: z.number(),
   newsAfter: z.number(),
+  /** Whether the viewer shows the output of commands while they run. */
+  wantsOutput: z.boolean().optional(),
 });
 export type ViewQuery = z.infer<typeof viewQuerySchema>;
 
@@ -44,6 +58,7 @@ export const viewUpdateSchema = z.object({
   /** Set if more of the transcript is new than is sent. */
   isCut: z.boolean(),
   draft: replyDraftSchema.optional(),
+  running: z.array(commandSoFarSchema).optional(),
   agent: agentViewSchema.extend({
     isAtWork: z.boolean(),
     effort: z.string().nullable(),
@@ -90,11 +105,13 @@ export interface ViewUpdateDeps {
   registry: { has(address: Address): boolean; get(address: Address): LiveState; find(name: string): LiveState };
   recentEvents: RecentEvents;
   redact: Redact;
+  /** Unset for a run on a fleet, whose commands are in other processes. */
+  hostTools?: { running: { peek(agent: Address): CommandSoFar[] } };
 }
 
 export async function buildViewUpdate(
-  { agent: name, after, newsAfter }: ViewQuery,
-  { rollout, registry, recentEvents, redact }: ViewUpdateDeps,
+  { agent: name, after, newsAfter, wantsOutput }: ViewQuery,
+  { rollout, registry, recentEvents, redact, hostTools }: ViewUpdateDeps,
 ): Promise<ViewUpdate> {
   const agent = registry.find(name);
   const { address } = agent;
@@ -107,8 +124,12 @@ export async function buildViewUpdate(
   const hasWork = (other: Address): boolean => registry.has(other) && Boolean(registry.get(other).assignment);
   const others = all.filter((other) => other.address !== address && other.address !== ROOT && hasWork(other.address));
   const active = others.filter((other) => other.state !== 'queued').slice(0, MOST_AT_WORK);
+  const running = wantsOutput
+    ? [...(hostTools?.running.peek(address) ?? []), ...(agent.runningWorker?.peekCommands?.() ?? [])]
+    : [];
   const snapshot = {
     seq,
+    running: running.slice(0, RUNNING_COMMANDS.most).map((each) => fitToShow(each, redact)),
     agent: {
       ...agentView(facts, state, now),
       isAtWork: agent.assignment !== undefined,
@@ -141,6 +162,14 @@ export async function buildViewUpdate(
     isCut: transcript.length === MOST_RECORDS,
     draft: draft && !isStale ? { ...draft, text: redact(draft.text), reasoning: redact(draft.reasoning) } : undefined,
   };
+}
+
+function fitToShow({ command, output }: CommandSoFar, redact: Redact): CommandSoFar {
+  const { commandChars, outputChars } = RUNNING_COMMANDS;
+  const tail = endOf(redact(stripVTControlCharacters(endOf(output, 2 * outputChars))), outputChars);
+  const lastWord = tail.split(/\s/).at(-1) ?? '';
+  const isHeld = lastWord.length > LONGEST_UNFINISHED_WORD && /[a-z]/i.test(lastWord);
+  return { command: startOf(redact(command), commandChars), output: isHeld ? tail.slice(0, -lastWord.length) : tail };
 }
 
 async function peekDraft({ runningWorker }: LiveState): Promise<ReplyDraft | undefined> {

@@ -95,7 +95,7 @@ export function outputOf({ content, printed, rawOutput, status }: ExternalCall):
 
 type Diff = Extract<ToolCallContent, { type: 'diff' }>;
 
-function diffsOf(call: Pick<ToolCallUpdate, 'content'> | undefined): Diff[] {
+export function diffsOf(call: Pick<ToolCallUpdate, 'content'> | undefined): Diff[] {
   return call?.content?.filter((part) => part.type === 'diff') ?? [];
 }
 

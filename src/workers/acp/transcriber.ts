@@ -4,13 +4,25 @@ import type { SessionUpdate, ToolCallUpdate } from '@agentclientprotocol/sdk/uns
 import { nanoid } from 'nanoid';
 import { startOf } from '../../core/cuts.ts';
 import { fallBackTo } from '../../core/errors.ts';
-import { callsOf, text, textOf, type Reply, type ReplyDraft, type ToolCall } from '../../core/messages.ts';
+import type { FileDiff } from '../../core/file-diff.ts';
+import {
+  callsOf,
+  text,
+  textOf,
+  type CommandSoFar,
+  type Reply,
+  type ReplyDraft,
+  type ToolCall,
+} from '../../core/messages.ts';
 import type { Outcome } from '../../core/outcome.ts';
 import { shortened } from '../../core/text.ts';
 import { NO_USAGE } from '../../core/usage.ts';
+import type { AgentEntry } from '../../rollout/records.ts';
 import type { ToolOutput } from '../../tools/tool.ts';
 import type { AcpContext } from './context.ts';
+import { diffsOfEdit } from './edit-diffs.ts';
 import {
+  diffsOf,
   isOwnTool,
   isWhollyKnown,
   mergeUpdate,
@@ -52,6 +64,12 @@ export class Transcriber {
 
   get hasOpenCalls(): boolean {
     return this.#open.size > 0;
+  }
+
+  get runningCommands(): CommandSoFar[] {
+    return [...this.#open.values()].flatMap(({ call }) =>
+      call.printed ? { command: call.title ?? '', output: call.printed } : [],
+    );
   }
 
   /** Whether the turn can be ended without cutting off a call that the agent is waiting for. */
@@ -140,8 +158,8 @@ export class Transcriber {
     await this.#written;
   }
 
-  write(entry: Parameters<AcpContext['record']>[0]): void {
-    const written = this.#written.then(() => this.context.record(entry));
+  write(entry: AgentEntry | Promise<AgentEntry>): void {
+    const written = Promise.all([entry, this.#written]).then(([known]) => this.context.record(known));
     this.#written = written;
     // `settled` throws the error of a write that fails.
     written.then(() => this.#written === written && this.context.turn?.look(), fallBackTo(undefined));
@@ -172,9 +190,25 @@ export class Transcriber {
     this.#open.delete(id);
     this.#ended.add(id);
     const content = text(shortened(outputOf(call), this.context.deps.outputBytes));
-    for (const each of recorded ?? []) this.#recordResult(each.id, { content, isError: call.status === 'failed' });
+    const isError = call.status === 'failed';
+    const changed = isError || !recorded || diffsOf(call).length === 0 ? undefined : this.#diffsOf(call);
+    for (const [index, each] of (recorded ?? []).entries()) {
+      // An edit that was recorded when it asked for permission may end with more pieces than it had then.
+      const end = each === recorded?.at(-1) ? undefined : index + 1;
+      this.#recordResult(
+        each.id,
+        { content, isError },
+        changed?.then((diffs) => diffs.slice(index, end)),
+      );
+    }
     // By the time that the result is on disk, a quick agent is in its next call.
     this.context.turn?.look();
+  }
+
+  async #diffsOf(call: ExternalCall): Promise<FileDiff[]> {
+    const { agent, deps } = this.context;
+    const environment = await deps.environments.open(agent).catch(fallBackTo(undefined));
+    return environment ? diffsOfEdit(call, environment) : [];
   }
 
   #recordCalls(plainCalls: TranslatedCall[]): ToolCall[] {
@@ -210,8 +244,15 @@ export class Transcriber {
     });
   }
 
-  #recordResult(callId: string, output: ToolOutput): void {
-    this.write({ type: 'tool.result', agent: this.context.agent.address, callId, isError: false, ...output });
+  #recordResult(callId: string, output: ToolOutput, changed?: Promise<FileDiff[]>): void {
+    const entry = {
+      type: 'tool.result' as const,
+      agent: this.context.agent.address,
+      callId,
+      isError: false,
+      ...output,
+    };
+    this.write(changed?.then((diffs) => ({ ...entry, diffs })) ?? entry);
     if (!this.hasOpenCalls) this.#setState('think');
   }
 

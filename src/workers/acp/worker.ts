@@ -32,6 +32,7 @@ export function startAcpWorker(agent: WorkerAgent, spec: WorkerSpec, port: Worke
     },
     noticeMail: () => context.turn?.look(),
     peek: async () => transcriber.draft,
+    peekCommands: () => transcriber.runningCommands,
     setStreaming: (isStreaming) => void (transcriber.isStreaming = isStreaming),
   };
 }
