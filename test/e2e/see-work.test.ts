@@ -101,4 +101,6 @@ test("/diff shows staged, unstaged and new files, and in a child's view its work
   await shows('│ wrote 42');
   await enter('/diff');
   await shows(/── \/child[^]*New files\n\n● child\.txt \+1, created\n +1 \+ theirs/);
+  await enter('/quit');
+  await shows('exit 0');
 });
