@@ -3,7 +3,7 @@ import type { Layout } from './folding.ts';
 const MOST_PASSAGES = 300;
 
 /** Something in the transcript, which can be drawn again at another width, open or folded. */
-export interface Passage {
+export interface ChatPassage {
   draw(layout: Layout): string[];
   /** An event. Consecutive ones of one line each are printed with no blank line between them. */
   isEvent?: boolean;
@@ -14,11 +14,11 @@ export interface Passage {
 /** Remembers the latest passages. A terminal's scrollback cannot be changed, so to open or fold one is to print it again. */
 export class Scrollback {
   isOpen = false;
-  readonly #passages: Passage[] = [];
+  readonly #passages: ChatPassage[] = [];
   #lastWasTerse = false;
 
   /** The lines to print for a new passage. */
-  add(passage: Passage, width: number): string[] {
+  add(passage: ChatPassage, width: number): string[] {
     const lines = this.#spaced(passage, width);
     if (lines.length > 0 && this.#passages.push(passage) > MOST_PASSAGES) this.#passages.shift();
     return lines;
@@ -36,14 +36,14 @@ export class Scrollback {
       start = Math.min(start, at);
     }
     const passages = this.#passages.slice(Math.max(0, start));
-    const textOf = (passage: Passage, layout: Layout): string => passage.draw(layout).join('\n');
-    const differs = (passage: Passage): boolean =>
+    const textOf = (passage: ChatPassage, layout: Layout): string => passage.draw(layout).join('\n');
+    const differs = (passage: ChatPassage): boolean =>
       textOf(passage, { width, isOpen: true }) !== textOf(passage, { width, isOpen: false });
     this.#lastWasTerse = false;
     return passages.some(differs) ? passages.flatMap((passage) => this.#spaced(passage, width)) : [];
   }
 
-  #spaced(passage: Passage, width: number): string[] {
+  #spaced(passage: ChatPassage, width: number): string[] {
     const lines = passage.draw({ width, isOpen: this.isOpen });
     if (lines.length === 0) return [];
     const [isTerse, wasTerse] = [passage.isEvent === true && lines.length === 1, this.#lastWasTerse];

@@ -5,7 +5,7 @@ import { oneLine } from '../tui/text.ts';
 import { hasObjected } from '../wording.ts';
 import { toolCallLines } from './tool-calls.ts';
 import { foldedAfter, type Layout } from './folding.ts';
-import type { Passage } from './scrollback.ts';
+import type { ChatPassage } from './scrollback.ts';
 import { markdownLines, settledLength } from './markdown.ts';
 import { sessionEventLines } from './session-events.ts';
 import { dimLine, truncate, wrapWithBullet, paint, sanitize } from './style.ts';
@@ -24,7 +24,7 @@ export class TranscriptFeed {
   /** The reply that is streaming in, and how many of its characters have been printed. */
   #streamed: { draft: ReplyDraft; length: number; isReasoningShown: boolean } | undefined;
 
-  take({ agent, records, isCut, draft, seq }: ViewUpdate): Passage[] {
+  take({ agent, records, isCut, draft, seq }: ViewUpdate): ChatPassage[] {
     this.after = seq;
     // A reviewer's objection is no error, and its call of `report` has shown it.
     const shown = hasObjected(agent) ? records.filter(({ type }) => type !== 'agent.ended') : records;
@@ -47,7 +47,7 @@ export class TranscriptFeed {
     return [...thinking, ...text];
   }
 
-  #stream(draft: ReplyDraft): Passage[] {
+  #stream(draft: ReplyDraft): ChatPassage[] {
     const passages = this.#streamed?.draft.id === draft.id ? [] : this.#flushPartialReply();
     const streamed = (this.#streamed = { length: 0, isReasoningShown: false, ...this.#streamed, draft });
     if (draft.text.trim() && !streamed.isReasoningShown) passages.push(reasoningPassage(draft.reasoning));
@@ -59,14 +59,14 @@ export class TranscriptFeed {
   }
 
   /** Returns the unprinted end of a reply that was cut off, so that the text stays on the screen. */
-  #flushPartialReply(): Passage[] {
+  #flushPartialReply(): ChatPassage[] {
     const { draft, length } = this.#streamed ?? {};
     this.#streamed = undefined;
     return draft ? [markdownPassage(draft.text.slice(length))] : [];
   }
 
-  #passagesOf(record: SessionRecord): Passage[] {
-    const event: Passage = { isEvent: true, draw: ({ width }) => sessionEventLines(record, width) };
+  #passagesOf(record: SessionRecord): ChatPassage[] {
+    const event: ChatPassage = { isEvent: true, draw: ({ width }) => sessionEventLines(record, width) };
     switch (record.type) {
       case 'prompt':
         return [...this.#flushPartialReply(), ...promptPassages(record)];
@@ -108,11 +108,11 @@ export function reasoningHeadline(reasoning: string, which: 'first' | 'last'): s
   return oneLine(lines.at(which === 'first' ? 0 : -1) ?? '', 400);
 }
 
-function markdownPassage(source: string): Passage {
+function markdownPassage(source: string): ChatPassage {
   return { draw: ({ width }) => markdownLines(source, width) };
 }
 
-function reasoningPassage(reasoning: string): Passage {
+function reasoningPassage(reasoning: string): ChatPassage {
   const headline = reasoningHeadline(reasoning, 'first');
   return {
     draw({ width, isOpen }) {
@@ -129,8 +129,8 @@ function thinkingLines(reasoning: string, width: number): string[] {
 }
 
 /** Draws what was sent to the model, leaving out the notices that only tell the agent what the user did. */
-function promptPassages({ content, sources }: Extract<SessionRecord, { type: 'prompt' }>): Passage[] {
-  const passages: Passage[] = [];
+function promptPassages({ content, sources }: Extract<SessionRecord, { type: 'prompt' }>): ChatPassage[] {
+  const passages: ChatPassage[] = [];
   for (const [index, part] of content.entries()) {
     if (part.type !== 'text' || !part.text.trim()) continue;
     const { from: source = 'user', kind } = sources?.[index] ?? {};

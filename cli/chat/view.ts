@@ -4,7 +4,7 @@ import { fallBackTo, isBug, type ChatOptions, type ChatInputSources, type ViewUp
 import { oneLine } from '../tui/text.ts';
 import { hintForStoppedChat } from '../wording.ts';
 import { TranscriptFeed } from './transcript-feed.ts';
-import { Scrollback, type Passage } from './scrollback.ts';
+import { Scrollback, type ChatPassage } from './scrollback.ts';
 import { errorLines } from './session-events.ts';
 import { usageSince } from './status-lines.ts';
 import { truncate, paint } from './style.ts';
@@ -157,7 +157,7 @@ export class View {
     this.show({ draw: () => lines });
   }
 
-  show(passage: Passage): void {
+  show(passage: ChatPassage): void {
     const lines = this.#scrollback.add(passage, this.display.width);
     if (lines.length > 0) this.display.print(lines);
   }

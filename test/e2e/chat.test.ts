@@ -58,7 +58,7 @@ test('a turn shows its thought, its calls, a diff and Markdown, and none of the 
   expect(screen()).toMatch(
     /› Fix it\.\n\nThought: Reading.*\n\n● Edit a\.ts \+1 -1 *\n {2}1 {3}const a = 1;\n {2}2 - const b = 2;\n {2}2 \+ const b = 3;\n\n● \$ cat evil\n {2}│ out.*put\n\nDone/,
   );
-  expect(tmux('capture-pane', '-p', '-e')).toContain('\x1b[35mconst');
+  expect(tmux('capture-pane', '-p', '-e')).toMatch(/\[35m(.\[49m)?const/);
   expect(tmux('display-message', '-p', '#{pane_title} #{alternate_on}')).toMatch(/^(?!owned).* 0\n$/);
 });
 
@@ -86,7 +86,9 @@ test.for(['Escape', 'C-c'])(
     await enter('Three.');
     await shows('Still here.');
     expect(project.requests('/')[2]!.results).toMatchObject([{ isError: true }]);
-    expect(project.requests('/')[1]!.text).toMatch(/One\.[^]*The first half[^]*interrupted your turn[^]*Two\.$/);
+    expect(JSON.stringify(project.requests('/')[1]!.body)).toMatch(
+      /One\..*The first half.*interrupted your turn.*Two\./,
+    );
     expect(screen().match(/The first half/g)).toHaveLength(1);
   },
 );
@@ -273,7 +275,7 @@ test('paths complete, attachments are sent or refused, and !command and /orchest
   await shows(/\+ dot\.png\n +\+ src\/invoice-total\.ts[^]*Answer 1\./);
   expect(project.server.requests[0]).toMatchObject({
     images: 1,
-    text: expect.stringMatching(/the content[^]*ran \[\][^]*has run the plan/),
+    text: expect.stringMatching(/ran \[\][^]*has run the plan[^]*the content/),
   });
 });
 

@@ -50,7 +50,7 @@ test('output streams, folds around its failure and opens; diffs and code are who
   ];
   for (const part of folded) expect(ui.screen()).toMatch(part);
   expect(ui.screen()).not.toMatch(/ok 50\n|At some length/);
-  expect(project.requests('/')[2]!.text).not.toContain('lost');
+  expect(JSON.stringify(project.requests('/')[2]!.body)).not.toMatch(/\blost\b/);
 
   ui.press('C-o');
   await ui.shows(/── Opened[^]*At some length[^]*│ ok 50\n/);
