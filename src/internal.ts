@@ -54,6 +54,7 @@ function lazy<Args extends unknown[], Value>(load: () => Promise<(...args: Args)
   return async (...args: Args): Promise<Value> => (await load())(...args);
 }
 
+export const describePermissions = lazy(async () => (await import('./commands/permissions.ts')).describePermissions);
 export const startChat = lazy(async () => (await import('./session/chat.ts')).startChat);
 export const startDraft = lazy(async () => (await import('./session/draft.ts')).startDraft);
 export const runWorker = lazy(async () => (await import('./fleet/entry.ts')).runWorker);

@@ -59,9 +59,10 @@ export class PlainDisplay implements Display {
 
   refresh(): void {
     const { latest, turn } = this.view;
-    for (const { id } of latest.approvals.filter((approval) => !this.#announcedApprovals.has(approval.id))) {
+    for (const { id, always } of latest.approvals.filter((approval) => !this.#announcedApprovals.has(approval.id))) {
       this.#announcedApprovals.add(id);
-      this.print([`Answer with /approve ${id} or /deny ${id} REASON.`]);
+      const forGood = always ? ` /approve ${id} always allows every \`${always}\` in this project.` : '';
+      this.print([`Answer with /approve ${id} or /deny ${id} REASON.${forGood}`]);
     }
     if (!this.#isPromptDue || latest.agent.isAtWork || this.#onAnswer) return;
     process.stdout.write(`\n${printable(footerLines(latest, turn.usage, this.width).join('\n'))}\n> `);

@@ -1,7 +1,7 @@
 import { Editor, matchesKey, TUI, visibleWidth } from '@earendil-works/pi-tui';
 import { oneLine } from '../tui/text.ts';
 import { createAutocomplete } from './autocomplete.ts';
-import { wrappedRequestLines } from './session-events.ts';
+import { wrappedRequestLines } from './approval-lines.ts';
 import { Picker, type Pane } from './panes.ts';
 import { Screen } from './screen.ts';
 import {
@@ -85,6 +85,7 @@ export class RichDisplay extends Screen implements Display {
     else if (this.#pane) this.#pane.onKey(key);
     else if (matchesKey(key, 'ctrl+t')) view.runInBackground(this.showTree());
     else if (matchesKey(key, 'ctrl+o')) view.runInBackground(this.#answerApproval());
+    else if (this.#allowsByKey(key)) view.pollNow();
     else if (matchesKey(key, 'ctrl+c')) this.#onInterrupt();
     else if (matchesKey(key, 'ctrl+d') && !this.#editor.getText())
       this.#leave(!view.latest.agent.isAtWork && view.latest.othersAtWork === 0);
@@ -106,21 +107,32 @@ export class RichDisplay extends Screen implements Display {
     this.#secondPressDeadline = Date.now() + SECOND_PRESS_MS;
   }
 
+  /** Ctrl-Y allows the first waiting request, and Ctrl-A does for good. While there is text, the keys are the editor's. */
+  #allowsByKey(key: string): boolean {
+    const { view } = this;
+    const [approval] = view.latest.approvals;
+    const always = approval?.always !== undefined && matchesKey(key, 'ctrl+a');
+    if (!approval || this.#editor.getText() || !(always || matchesKey(key, 'ctrl+y'))) return false;
+    view.runInBackground(view.session.control.answer({ id: approval.id, allowed: true, always }));
+    return true;
+  }
+
   /** Asks about the first waiting request. A long call is printed again first, so that the user approves what they last saw. */
   async #answerApproval(): Promise<void> {
     const { view } = this;
     const [approval, ...others] = view.latest.approvals;
     if (!approval) return;
-    const { id, agent, action } = approval;
+    const { id, agent, action, always } = approval;
     if (others.length > 0 || visibleWidth(action) > this.width / 2 || oneLine(action) !== action)
       view.print(...wrappedRequestLines(approval, this.width));
     const choice = await this.choose(`Let ${agent} run ${oneLine(revealControls(action), 200)}?`, [
       { value: 'yes', label: 'Yes' },
       { value: 'no', label: 'No' },
       { value: 'why', label: 'No, with a reason' },
+      ...(always ? [{ value: 'always', label: `Yes, and always for \`${always}\` in this project` }] : []),
     ]);
     if (choice === 'why') this.#editor.setText(`/deny ${id} ${this.#editor.getExpandedText()}`);
-    else if (choice) await view.session.control.answer({ id, allowed: choice === 'yes' });
+    else if (choice) await view.session.control.answer({ id, allowed: choice !== 'no', always: choice === 'always' });
   }
 
   async #suspend(): Promise<void> {

@@ -1,9 +1,9 @@
 import { wrapTextWithAnsi } from '@earendil-works/pi-tui';
-import type { ApprovalView, ErrorInfo, MycoError } from '../../src/index.ts';
+import type { ErrorInfo, MycoError } from '../../src/index.ts';
 import type { ViewUpdate } from '../../src/internal.ts';
 import { explain } from '../output.ts';
-import { requestLines } from '../tui/approvals.ts';
 import { progressLine } from '../tui/event-lines.ts';
+import { wrappedRequestLines } from './approval-lines.ts';
 import { wrapWithBullet, paint } from './style.ts';
 
 /** Draws a record that is not part of a conversation, such as a task's end, a retry or a request for approval. */
@@ -25,10 +25,6 @@ export function sessionEventLines(record: ViewUpdate['records'][number], width: 
     default:
       return wrapTextWithAnsi(progressLine(record, false) ?? '', width).filter(Boolean);
   }
-}
-
-export function wrappedRequestLines(approval: ApprovalView, width: number): string[] {
-  return requestLines(approval, paint).flatMap((line) => wrapTextWithAnsi(line, width));
 }
 
 export function errorLines(error: ErrorInfo | MycoError, width: number): string[] {

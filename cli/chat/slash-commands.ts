@@ -17,6 +17,7 @@ const KEY_HELP = [
   ['Esc, Ctrl-C', 'Stop the turn. In another agent, Esc goes back'],
   ['Ctrl-T', 'The tree: step into, pause or cancel any agent'],
   ['Ctrl-O', 'Open or fold output, diffs and thinking; or answer a request that waits'],
+  ['Ctrl-Y, Ctrl-A', 'Allow a waiting request once, or always'],
   ['@path, @URL', 'Attach a file, an image, a folder or a page'],
   ['!command', 'Run a command, and show the agent its output'],
   ['Ctrl-D', 'Leave'],

@@ -1,4 +1,4 @@
-import { visibleWidth } from '@earendil-works/pi-tui';
+import { visibleWidth, wrapTextWithAnsi } from '@earendil-works/pi-tui';
 import type { AgentView, Usage } from '../../src/index.ts';
 import type { ReplyDraft, ViewUpdate } from '../../src/internal.ts';
 import { columns } from '../tui/columns.ts';
@@ -67,7 +67,12 @@ export function approvalNotice({ approvals }: ViewUpdate, width: number): string
   if (!first) return [];
   const key = '  Ctrl-O answers';
   const question = `? ${first.agent} asks: ${oneLine(revealControls(first.action))}${andMore(approvals)}`;
-  return [truncate(paint('yellow', question), width - key.length) + paint('bold', key)];
+  const always = first.always ? [`Ctrl-A always allows \`${first.always}\` in this project`] : [];
+  const ways = ['Ctrl-Y allows it once', ...always, 'a message declines it'].join(' · ');
+  return [
+    truncate(paint('yellow', question), width - key.length) + paint('bold', key),
+    ...wrapTextWithAnsi(paint('dim', ways), Math.max(1, width - 2)).map((line) => `  ${line}`),
+  ];
 }
 
 /** The model, the context used, and the cost of the turn and of the tree. Takes two lines in a narrow window. */

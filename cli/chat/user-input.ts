@@ -1,3 +1,4 @@
+import { fallBackTo } from '../../src/internal.ts';
 import { usageError } from '../output.ts';
 import { deliveredTo } from '../wording.ts';
 import { outputLines } from './output-lines.ts';
@@ -38,7 +39,11 @@ async function sendMessage(view: View, text: string): Promise<void> {
   const attachments =
     names.length > 0 ? await runLocalAction(view, 'Attaching', (signal) => sources.attach(names, signal)) : [];
   view.beginTurn();
-  const readers = await (await view.control()).steer({ agent, text, interrupt: false, attachments });
+  const control = await view.control();
+  const waiting = view.latest.approvals.filter((approval) => approval.agent === agent);
+  const readers = await control.steer({ agent, text, interrupt: false, attachments });
+  // The agent reads nothing while it waits. The message is sent first, so that it is there when the agent goes on.
+  for (const { id } of waiting) await control.answer({ id, allowed: false, reason: text }).catch(fallBackTo(undefined));
   if (!readers.includes(agent)) view.print(paint('dim', deliveredTo(readers)));
 }
 

@@ -7,7 +7,7 @@ import { painter } from '../tui/text.ts';
 
 const NONE_WAITING = 'No request is waiting for approval.';
 
-type Flags = SessionFlags & { all?: boolean; reason?: string };
+type Flags = SessionFlags & { all?: boolean; always?: boolean; reason?: string };
 
 export function addApprovalCommands(program: Command): void {
   const add = (name: 'approve' | 'deny'): Command =>
@@ -18,13 +18,18 @@ export function addApprovalCommands(program: Command): void {
       .action((id: string | undefined, _flags: unknown, command: Command) =>
         answer(id, name === 'approve', command.optsWithGlobals<Flags>()),
       );
-  add('approve');
+  add('approve').option('--always', 'also let commands that start the same way leave the sandbox, in this project');
   add('deny').option('--reason <text>', 'the reason, which the agent is told');
 }
 
-async function answer(id: string | undefined, allowed: boolean, { session, json, all, reason }: Flags): Promise<void> {
+async function answer(
+  id: string | undefined,
+  allowed: boolean,
+  { session, json, all, always, reason }: Flags,
+): Promise<void> {
   if (id !== undefined && all) throw usageError('Give an id or --all, not both.');
   if (reason !== undefined && id === undefined && !all) throw usageError('--reason needs an id, or --all.');
+  if (always && id === undefined) throw usageError('--always needs an id.');
   const handle = await findSession({ session });
   if (id === undefined && !all) {
     const { approvals } = await handle.tree();
@@ -32,7 +37,7 @@ async function answer(id: string | undefined, allowed: boolean, { session, json,
     const lines = approvals.flatMap((approval) => approvalLines(approval, painter(process.stdout)));
     return print(lines.join('\n') || NONE_WAITING);
   }
-  const ids = await handle.answer({ id, allowed, reason });
+  const ids = await handle.answer({ id, allowed, reason, always });
   if (json) printJson({ session: handle.id, ids, allowed });
   else print(ids.length > 0 ? `${allowed ? 'Approved' : 'Denied'} ${ids.join(', ')}.` : NONE_WAITING);
 }

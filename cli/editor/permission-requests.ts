@@ -17,6 +17,11 @@ const OPTIONS: acp.PermissionOption[] = [
 
 const unpainted: Paint = (_style, text) => text;
 
+function optionsFor({ always }: ApprovalView): acp.PermissionOption[] {
+  const name = `Always allow \`${always}\` outside the sandbox`;
+  return always ? OPTIONS.toSpliced(1, 0, { optionId: 'always', name, kind: 'allow_always' }) : OPTIONS;
+}
+
 interface Question {
   withdraw: AbortController;
   /** The tool call that stands for the request, unless it is about a call that the editor already shows. */
@@ -79,7 +84,7 @@ export class PermissionRequests {
   async #put(approval: ApprovalView, toolCall: acp.ToolCall, question: Question): Promise<void> {
     const { chat, editor, conversation } = this.deps;
     const { signal } = question.withdraw;
-    const request: acp.RequestPermissionRequest = { sessionId: chat.id, toolCall, options: OPTIONS };
+    const request: acp.RequestPermissionRequest = { sessionId: chat.id, toolCall, options: optionsFor(approval) };
     const response = await editor
       .request('session/request_permission', request, { cancellationSignal: signal })
       .catch(fallBackTo(undefined, isNotBug));
@@ -88,9 +93,10 @@ export class PermissionRequests {
     // An editor answers `cancelled` as it cancels the turn, which withdraws the request.
     if (response.outcome.outcome !== 'selected') return;
     question.isAnsweredHere = true;
-    const allowed = response.outcome.optionId === 'allow';
+    const always = response.outcome.optionId === 'always';
+    const allowed = response.outcome.optionId === 'allow' || always;
     // The answer is refused if another has just come first.
-    await chat.control.answer({ id: approval.id, allowed }).catch(fallBackTo(undefined));
+    await chat.control.answer({ id: approval.id, allowed, always }).catch(fallBackTo(undefined));
   }
 
   #settle(id: string, status: acp.ToolCallStatus): void {

@@ -1,10 +1,11 @@
 /* The `act` and `await-approval` steps of the agent machine: running the tool calls of one reply. */
 import { governingTool, isUnrepeatable } from '../context/roles.ts';
-import { coversCall } from '../context/tool-names.ts';
+import { argumentOf, coversCall, isEdit } from '../context/tool-names.ts';
 import { startOf } from '../core/cuts.ts';
 import { messageOf, MycoError, toolFailure, type ErrorCode } from '../core/errors.ts';
 import { text, textOf, type ToolCall } from '../core/messages.ts';
 import { paragraphs } from '../core/text.ts';
+import { LOCAL } from '../hosts/host.ts';
 import type { ApprovalRequest } from '../rollout/records.ts';
 import { refusalByRule, rulingOn } from '../tools/approval-policy.ts';
 import { limitsWithin } from '../tools/host-tool-contract.ts';
@@ -58,7 +59,11 @@ export function approvalRequests(context: AgentContext, calls: ToolCall[]): Appr
     if (invocation instanceof MycoError) return [];
     const { tool, input, action } = invocation;
     const ruling = rulingOn(invocation, approvals, workFolder);
-    return ruling ? [{ callId: call.id, tool, input, action, reason: ruling.reason }] : [];
+    if (!ruling) return [];
+    const { reason, always, atRisk } = ruling;
+    const isLocalEdit = isEdit(invocation) && (argumentOf(invocation, 'host') ?? workFolder.host ?? LOCAL) === LOCAL;
+    const folder = isLocalEdit ? workFolder.folder : undefined;
+    return [{ callId: call.id, tool, input, action, reason, folder, always, atRisk }];
   });
 }
 

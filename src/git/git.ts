@@ -12,6 +12,10 @@ const UNWRITTEN_FILE = /: (couldn't write '.*\.lock'$|unable to write file |fail
 /** Other failures to write may be due to a lock or a signature, so the disk is asked. */
 const UNWRITTEN = /\b(unable to|could not|couldn't|cannot|failed to) write\b/i;
 
+const NO_HOOKS = ['-c', 'core.hooksPath=/dev/null', '-c', 'core.fsmonitor=false'];
+/** These run no hook, and must report the user's real settings. */
+const READS_SETTINGS = ['config', 'rev-parse'];
+
 export interface GitOptions {
   stdin?: string;
   signal?: AbortSignal;
@@ -36,17 +40,24 @@ export class Git {
     readonly api: HostApi,
     readonly folder: string,
     readonly env: Record<string, string> = {},
+    private readonly runsHooks = true,
   ) {}
 
   /** A copy of this runner with more environment variables. */
   with(env: Record<string, string>): Git {
-    return new Git(this.api, this.folder, { ...this.env, ...env });
+    return new Git(this.api, this.folder, { ...this.env, ...env }, this.runsHooks);
+  }
+
+  /** A copy of this runner for a checkout whose hooks may run what a confined agent has written. */
+  withoutHooks(): Git {
+    return new Git(this.api, this.folder, this.env, false);
   }
 
   /** Runs git and resolves with the result even if git fails, whereas `run` throws. */
   attempt(args: string[], options?: GitOptions): Promise<GitResult> {
+    const settings = this.runsHooks || READS_SETTINGS.includes(args[0] ?? '') ? [] : NO_HOOKS;
     // Without optional locks, reading the user's checkout never blocks the user's own git commands.
-    return this.#exec(['git', '--no-optional-locks', ...args], options);
+    return this.#exec(['git', '--no-optional-locks', ...settings, ...args], options);
   }
 
   /** Runs a fixed shell script in git's folder and environment. `args` become `$1` and onwards, so they are never parsed as code. */
@@ -101,7 +112,16 @@ export class Git {
 
   /** The paths that differ from HEAD, including untracked files. */
   async uncommitted(): Promise<string[]> {
-    const entries = await this.list(['status', '--porcelain', '-z', '--no-renames', '--untracked-files=all']);
+    // To look inside a nested repository, git would obey that one's config.
+    const nested = this.runsHooks ? [] : ['--ignore-submodules=dirty'];
+    const entries = await this.list([
+      'status',
+      '--porcelain',
+      '-z',
+      '--no-renames',
+      '--untracked-files=all',
+      ...nested,
+    ]);
     return entries.map((entry) => entry.slice('XY '.length));
   }
 

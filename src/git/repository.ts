@@ -37,8 +37,9 @@ export class Repository {
   static async open(
     { host, api, folder: root }: Pick<SandboxedFolder, 'host' | 'api' | 'folder'>,
     outbox: string,
+    runsHooks = true,
   ): Promise<Repository> {
-    const git = new Git(api, root);
+    const git = new Git(api, root, {}, runsHooks);
     const [version, topLevel, hasCommit, hasIdentity, signs] = await Promise.all([
       git.run(['version']),
       git.attempt(['rev-parse', '--show-toplevel']),

@@ -16,7 +16,13 @@ export const VENV_LINK = '.git/myco-venv';
  * `isPrefix` is for every path that starts so, which only Seatbelt can express.
  */
 const ruleSchema = z.union([
-  z.object({ path: z.string(), access: z.enum(['read', 'write', 'none']), isPrefix: z.boolean().optional() }),
+  z.object({
+    path: z.string(),
+    access: z.enum(['read', 'write', 'none']),
+    isPrefix: z.boolean().optional(),
+    /** Keeps the folder from being renamed or removed. */
+    isPinned: z.boolean().optional(),
+  }),
   z.object({
     path: z.string(),
     access: z.literal('replaced'),
@@ -51,6 +57,8 @@ const confinementSchema = z.object({
   proxyPort: z.int().optional(),
   /** Variables that the command gets although they look like credentials. */
   passEnv: z.array(z.string()),
+  /** Set for whatever writes in the user's checkout during a chat. Only the root may commit there. */
+  checkout: z.object({ project: z.string(), cwd: z.string(), isRoot: z.boolean() }).optional(),
   /** Rules that the host itself has worked out, with links resolved. */
   rules: z.array(ruleSchema).optional(),
 });

@@ -22,11 +22,15 @@ export async function resolveAgentPlan(
   agent: LiveAgent,
   name: string,
   depth: number,
+  isAskedByModel: boolean,
   deps: OrchestratorDeps,
 ): Promise<{ plan: ResolvedPlan; warnings: string[] }> {
   const { locations, settings, roles, resolveModel, hostPool, budget } = deps;
   const warnings: string[] = [];
-  const file = await withoutLanded(await readAs(agent, fromHome(name, deps.locations.userHome), deps), deps);
+  const file = await withoutLanded(
+    await readAs(agent, fromHome(name, deps.locations.userHome), isAskedByModel, deps),
+    deps,
+  );
   const plan = await resolvePlan(file, {}, settings.orchestrate, {
     project: locations.project,
     cwd: locations.cwd,
@@ -55,7 +59,7 @@ export async function seekPlanApproval(
   const ofCommands: ApprovalRequest[] = [];
   for (const command of new Set(commandsOf(plan, settings.orchestrate))) {
     const call = { tool: BASH, command: { line: command, isInFolder: true } };
-    const ruling = rulingOn(call, policy, { folder: locations.project });
+    const ruling = rulingOn(call, policy, { folder: locations.project, writeRoot: locations.project });
     if (ruling?.effect === 'deny') return `\`${command}\`: ${refusalByRule(ruling)}`;
     if (ruling) ofCommands.push({ tool: BASH, input: { command }, action: command, reason: ruling.reason });
   }
@@ -83,10 +87,16 @@ function requestsForAgents(
 }
 
 /** Reads a plan with the rights of `reader`. A plan's text goes to its workers, so it could otherwise leak a file that the sandbox hides. */
-async function readAs(reader: LiveAgent, name: string, deps: OrchestratorDeps): Promise<PlanFile> {
+async function readAs(
+  reader: LiveAgent,
+  name: string,
+  isAskedByModel: boolean,
+  deps: OrchestratorDeps,
+): Promise<PlanFile> {
   const { locations, settings, sandbox, hostPool } = deps;
   const from = { cwd: locations.cwd, agents: deps.agentNames };
-  if (!reader.parent && settings.sandbox.mode !== 'on') return readPlanFile(name, from);
+  const isRootConfined = settings.sandbox.mode === 'on' || (reader.isChatRoot && isAskedByModel);
+  if (!reader.parent && !isRootConfined) return readPlanFile(name, from);
   const { api } = await sandbox.confine(hostPool.local, {
     folder: locations.cwd,
     writes: false,

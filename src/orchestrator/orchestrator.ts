@@ -136,7 +136,7 @@ export class Orchestrator implements PlanService {
     return seekPlanApproval(agent, plan, this.deps, signal);
   }
 
-  async plan(parent: LiveAgent, child: Address, name: string): Promise<PreparedChild> {
+  async plan(parent: LiveAgent, child: Address, name: string, isAskedByModel: boolean): Promise<PreparedChild> {
     const { locations, settings, supervisor, rollout } = this.deps;
     const depth = settings.limits.depth - ancestorsOf(parent).length - 1;
     // A fork of the root has the `orchestrate` tool too. A plan lands in the user's checkout, which would bypass the fork's own worktree.
@@ -144,7 +144,7 @@ export class Orchestrator implements PlanService {
       const message = 'A plan cannot be run from a worktree or another host, or this deep in the tree.';
       throw new MycoError('PermissionDenied', message);
     }
-    const { plan, warnings } = await resolveAgentPlan(parent, name, depth, this.deps);
+    const { plan, warnings } = await resolveAgentPlan(parent, name, depth, isAskedByModel, this.deps);
     const prepared = await this.prepare(child, plan, locations.inGit);
     const start: PreparedChild['start'] = (register) => {
       recordResolvedPlan(child, plan, locations.inGit, rollout);

@@ -43,7 +43,7 @@ export class TaskDrivers {
       ...this.deps,
       ...ofPlan,
       conflictWatcher,
-      userGit: new Git(hostPool.local.api, locations.project),
+      userGit: new Git(hostPool.local.api, locations.project).withoutHooks(),
       landingHost: destination.host,
       placement: this.#placement,
       commands: this.workspaces.commands,

@@ -123,6 +123,12 @@ export const approvalRequestSchema = z.object({
   action: z.string(),
   /** Why the call needs approval. */
   reason: z.string(),
+  /** For an edit on the local host, where its paths start from. */
+  folder: z.string().optional(),
+  /** The start by which the user may let the command leave the sandbox for good. */
+  always: z.string().optional(),
+  /** If set, the user is asked only if there is uncommitted work at these paths. */
+  atRisk: z.array(z.string()).optional(),
 });
 export type ApprovalRequest = z.infer<typeof approvalRequestSchema>;
 

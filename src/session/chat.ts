@@ -16,7 +16,7 @@ import { startSession } from './start.ts';
 export async function startChat({ signal, ...options }: ChatOptions): Promise<Run> {
   checkOptions(options);
   const interrupt = new AbortController();
-  const chatOptions = { attended: true, ...options, signal: interrupt.signal };
+  const chatOptions = { attended: true, ...options, isChat: true, signal: interrupt.signal };
   let isEmpty = (): boolean => false;
 
   const prepare = async (session: Session): Promise<Work> => {

@@ -17,6 +17,7 @@ import { effortFor, pickModel, resolveModel } from '../models/resolve.ts';
 import { requireCountableCost } from '../models/worst-case.ts';
 import type { PlanReader } from '../orchestrator/plan-file.ts';
 import type { SessionSettings } from '../rollout/records.ts';
+import { guardWarnings } from './guard-warnings.ts';
 import type { SessionOptions } from './options.ts';
 import type { Notify } from '../rollout/rollout.ts';
 
@@ -71,7 +72,7 @@ export class Preflight {
     };
     this.#chosenBy = flags.model ? 'flag' : env.MYCO_MODEL ? 'environment' : undefined;
     this.config = loadConfig(this.locations, env, flags, overnight ? OVERNIGHT_PRESET : undefined);
-    for (const warning of this.config.warnings) this.notify('warning', warning);
+    for (const warning of [...this.config.warnings, ...guardWarnings(this.config)]) this.notify('warning', warning);
     this.hosts = new HostConfig(this.config, this.locations);
     const { settings, toolEnv } = this.config;
     if (settings.sandbox.mode !== 'on') return;

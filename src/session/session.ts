@@ -56,7 +56,7 @@ export type Work = () => Promise<Ending>;
 export interface SessionLaunch {
   ref: SessionRef;
   preflight: Preflight;
-  options: SessionOptions;
+  options: SessionOptions & { isChat?: boolean };
   isResumed: boolean;
   otherSessions?: OtherSessions;
   /** Set if the records are copied to another session, which exports their spans. */
@@ -182,8 +182,9 @@ async function assemble(
     events.subscribe(tracer);
     closers.push(() => tracer.close());
   }
+  const { isChat = false } = launch.options;
   const privateFiles = { identityFiles: hosts.identityFiles, tokenFiles: preflight.config.tokenFiles };
-  const sandbox = new Sandbox({ settings, locations, ...privateFiles, warnOnce: rollout.warnOnce });
+  const sandbox = new Sandbox({ settings, locations, isChat, ...privateFiles, warnOnce: rollout.warnOnce });
   closers.push(() => sandbox.close());
   closers.push(() => hostPool.beginClose());
   const extensions = await loadExtensions(preflight);
@@ -195,6 +196,7 @@ async function assemble(
   const parts = { ref, preflight, roles, rollout, hostPool, sandbox, extensions, hooks, shards, recentEvents, redact };
   const services = wireAgents({
     ...parts,
+    isChat,
     attended: launch.options.attended ?? false,
     isResumed,
     otherSessions: launch.otherSessions,

@@ -36,6 +36,7 @@ import type { DelegationApi } from '../tools/delegation-contract.ts';
 import { AcpBackend } from '../workers/acp/backend.ts';
 import { BuiltinBackend } from '../workers/builtin/backend.ts';
 import type { Shards } from '../workers/builtin/shards.ts';
+import { chatConsent } from './chat-consent.ts';
 import { createControlHandlers, type ControlHandlers } from './control/handlers.ts';
 import type { RecentEvents } from './control/view-update.ts';
 import { defaultSearchRoots } from './default-search-roots.ts';
@@ -52,6 +53,7 @@ export interface AgentServicesDeps {
   preflight: Preflight;
   roles: Roles;
   attended: boolean;
+  isChat: boolean;
   rollout: Rollout;
   hostPool: HostPool;
   sandbox: Sandbox;
@@ -90,8 +92,8 @@ export function wireAgents(deps: AgentServicesDeps): AgentServices {
   const { state } = rollout;
   const outputBytes = shell.output_tokens * BYTES_PER_TOKEN;
 
-  const policy = policyOf(config, locations);
-  const environments = new Environments(hostPool, sandbox, settings.sandbox.mode);
+  const policy = { ...policyOf(config, locations), isChat: deps.isChat };
+  const environments = new Environments(hostPool, sandbox, settings.sandbox.mode, policy);
   const slots = new Slots(limits.concurrency);
   const sessionPause = new SessionPause(slots, rollout.warn, deps.onPaused);
   const outages = new Outages(rollout, sessionPause);
@@ -109,7 +111,8 @@ export function wireAgents(deps: AgentServicesDeps): AgentServices {
   });
 
   const mailboxes = new Mailboxes(rollout, limits.mailbox);
-  const approvals = new Approvals(rollout, settings.approvals, deps.attended);
+  const consent = deps.isChat ? chatConsent(locations, config.toolEnv) : undefined;
+  const approvals = new Approvals(rollout, settings.approvals, deps.attended, consent);
   const jobSeconds = shell.timeout_seconds;
   const supervisor = new Supervisor({
     rollout,

@@ -2,30 +2,65 @@ import type { Settings } from '../config/schema.ts';
 import { onAbort } from '../core/abort.ts';
 import type { Address } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
+import { someOf } from '../core/text.ts';
 import { WakingTimer } from '../core/waking-timer.ts';
 import { approvalKey } from '../rollout/agent-facts.ts';
 import type { ApprovalRequest, EntryOf } from '../rollout/records.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 import type { SessionState } from '../rollout/state.ts';
 
+/** A viewer polls several times a second. One that has not for this long has left. */
+const VIEWER_GAP_MS = 5000;
+
 type Decision = Omit<EntryOf<'approval.decided'>, 'type' | 'id' | 'agent'>;
+
+/** What only a chat has: commands that the user has allowed for good, and a checkout to keep work in. */
+export interface Consent {
+  isAlwaysAllowed(start: string): boolean;
+  allowAlways(start: string): void;
+  /** The changed files at `paths`, other than new ones that were made after the time `since`. */
+  uncommittedAmong(paths: string[], since: number): Promise<string[]>;
+}
 
 /** The one queue of requests for the user's approval, from agents at any depth. The queue itself is in the rollout. */
 export class Approvals {
   /** Callers that wait for a decision, by the id of their request. */
   readonly #waiters = new Map<string, (decision: Promise<Decision>) => void>();
+  #lastViewed = -Infinity;
+  #lastMessage = Date.now();
 
   constructor(
     private readonly rollout: Rollout,
     private readonly settings: Settings['approvals'],
     private readonly isAttended: boolean,
+    private readonly chat?: Consent,
   ) {}
+
+  /** Notes that a person has the session on their screen. A request's time runs only from when they leave. */
+  noteViewer(): void {
+    this.#lastViewed = performance.now();
+  }
+
+  noteMessage(): void {
+    this.#lastMessage = Date.now();
+  }
 
   /**
    * Resolves, once the decision is durable, with null if the call may run, and otherwise with what to tell the model.
    * An agent that asks again after a crash waits on its earlier request, or gets the earlier answer.
    */
-  async request(agent: Address, request: ApprovalRequest, signal?: AbortSignal): Promise<string | null> {
+  async request(agent: Address, { atRisk, ...request }: ApprovalRequest, signal?: AbortSignal): Promise<string | null> {
+    const wasAsked = this.rollout.state.agent(agent).approvals.has(approvalKey(request));
+    if (wasAsked || !this.chat) return this.#ask(agent, request, signal);
+    if (request.always && this.chat.isAlwaysAllowed(request.always)) return null;
+    if (!atRisk) return this.#ask(agent, request, signal);
+    const files = await this.chat.uncommittedAmong(atRisk, this.#lastMessage);
+    return files.length > 0
+      ? this.#ask(agent, { ...request, reason: `${request.reason} in ${someOf(files)}` }, signal)
+      : null;
+  }
+
+  async #ask(agent: Address, request: ApprovalRequest, signal?: AbortSignal): Promise<string | null> {
     const { unattended, timeout_seconds: timeoutSeconds } = this.settings;
     const canAsk = this.isAttended || unattended === 'wait';
     const earlier = this.rollout.state.agent(agent).approvals.get(approvalKey(request));
@@ -42,12 +77,18 @@ export class Approvals {
       if (this.#waiters.has(id)) void this.#decide(id, agent, { allowed: false, by });
     };
     if (!waits) deny('policy');
-    const timer = new WakingTimer(timeoutSeconds * 1000, () => deny('timeout'));
+    const expire = (): void => {
+      const msLeft = this.#lastViewed + Math.max(timeoutSeconds * 1000, VIEWER_GAP_MS) - performance.now();
+      if (msLeft > 0) timer = new WakingTimer(msLeft, expire);
+      else deny('timeout');
+    };
+    // A chat ends when its user leaves, so someone is always there.
+    let timer = this.chat ? undefined : new WakingTimer(timeoutSeconds * 1000, expire);
     const unhook = onAbort(signal, () => deny('interrupt'));
     try {
       return refusalOf(await decision, request, timeoutSeconds);
     } finally {
-      timer.clear();
+      timer?.clear();
       unhook();
     }
   }
@@ -58,6 +99,18 @@ export class Approvals {
     const decision: Decision = { allowed, by: 'user', reason };
     await Promise.all(chosen.map((request) => this.#decide(request.id, request.agent, decision)));
     return chosen.map((request) => request.id);
+  }
+
+  /** Approves as `answer` does, and from now on every command that starts as these do. */
+  async allowAlways(id: string | undefined): Promise<string[]> {
+    const chosen = requestsToAnswer(this.rollout.state, id);
+    const other = chosen.find(({ always }) => !always);
+    if (other) {
+      const hint = 'That is only for one plain command that asks to leave the sandbox. Approve it once.';
+      throw new MycoError('UsageInvalid', `Request ${other.id} cannot be allowed for good.`, { hint });
+    }
+    for (const start of new Set(chosen.flatMap(({ always }) => always ?? []))) this.chat?.allowAlways(start);
+    return this.answer(id, true);
   }
 
   #decide(id: string, agent: Address, decision: Decision): Promise<Decision> {

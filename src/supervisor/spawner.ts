@@ -31,7 +31,7 @@ export interface PreparedChild {
 /** Starts and resumes the children that need git and gates: plans, and children in worktrees. The orchestrator implements this. */
 export interface PlanService {
   isolate(parent: LiveAgent, child: Address, task: string): Promise<PreparedChild>;
-  plan(parent: LiveAgent, child: Address, file: string): Promise<PreparedChild>;
+  plan(parent: LiveAgent, child: Address, file: string, isAskedByModel: boolean): Promise<PreparedChild>;
   /** Continues a restored plan or child in a worktree from where its records end. */
   resume(child: LiveAgent): void;
   /** Ends the task at `address`, if there is one: its restored agent was cancelled before its plan took it up. */
@@ -90,7 +90,7 @@ export class Spawner {
     for (let count = 2; taken.has(childOf(parent.address, name)); count++) name = `plan-${count}`;
     const address = this.#checkLimitsAndName(parent, name);
     refuseIfReadOnly(parent);
-    const prepared = await (await this.deps.orchestrator()).plan(parent, address, file);
+    const prepared = await (await this.deps.orchestrator()).plan(parent, address, file, callId !== undefined);
     await this.#startIfStillAllowed(parent, name, prepared, async () =>
       prepared.start(() => this.supervisor.register({ address, role: modellessRole('plan'), callId })),
     );

@@ -11,6 +11,7 @@ export interface ToolCaller {
   readonly address: Address;
   readonly parent: ToolCaller | undefined;
   readonly role: Role;
+  readonly isChatRoot?: boolean;
   /** The model or the external agent that does the work. Undefined for an agent that only runs a plan or a command. */
   readonly model: Model | undefined;
   /** Tools that the agent may use only to read: its role's limits, and those of every agent above it. */
@@ -32,7 +33,9 @@ export function resolveWorkFolder(agent: ToolCaller): { workFolder: WorkFolder; 
 }
 
 /** Whether the agent's commands run in the sandbox, on a host that has one. */
-export function isToBeConfined(agent: ToolCaller, mode: Settings['sandbox']['mode']): boolean {
+export function isToBeConfined(agent: ToolCaller, mode: Settings['sandbox']['mode'], host = hostOf(agent)): boolean {
+  // The root of a chat has the user's other hosts as the user has them.
+  if (agent.isChatRoot && host === LOCAL) return true;
   // An external agent need not ask before it acts, so only the sandbox holds it to its rights.
   if (agent.model?.externalAgent) return true;
   return agent.parent !== undefined || resolveWorkFolder(agent).workFolder.writeRoot !== undefined || mode === 'on';

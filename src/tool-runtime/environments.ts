@@ -4,13 +4,19 @@ import type { Address } from '../core/address.ts';
 import { toolFailure, type MycoError } from '../core/errors.ts';
 import type { HostPool } from '../hosts/host-pool.ts';
 import { isHostLoss } from '../hosts/host-loss.ts';
-import type { Host, ConnectOptions } from '../hosts/host.ts';
+import { LOCAL, type Host, type ConnectOptions } from '../hosts/host.ts';
 import type { SandboxedFolder, Sandbox } from '../hosts/sandbox/sandbox.ts';
+import type { ApprovalPolicy } from '../tools/approval-policy.ts';
 import type { WorkFolder } from '../tools/tool.ts';
 import { hostOf, isToBeConfined, mayWrite, resolveWorkFolder, refuseIfNotGranted, type ToolCaller } from './caller.ts';
+import { findDeniedPaths } from './denied-paths.ts';
 
 /** Where an agent's calls run on one host, and within what limits. */
-export type ExecEnvironment = SandboxedFolder & Pick<WorkFolder, 'env' | 'writeRoot'>;
+export type ExecEnvironment = SandboxedFolder &
+  Pick<WorkFolder, 'env' | 'writeRoot'> & {
+    /** Set if a search must not see tracked files that commands have to see. */
+    searchApi?: SandboxedFolder['api'];
+  };
 
 /** Caches each agent's folder and sandbox on each host that it uses, until its worker ends. */
 export class Environments {
@@ -20,6 +26,7 @@ export class Environments {
     private readonly hostPool: HostPool,
     private readonly sandbox: Sandbox,
     private readonly mode: Settings['sandbox']['mode'],
+    private readonly policy: ApprovalPolicy,
   ) {}
 
   /** Opens the agent's folder and sandbox on a host. If the host is down, waits if it is the agent's own, and otherwise fails at once. */
@@ -33,6 +40,14 @@ export class Environments {
     const environment = byHost.get(host) ?? (await this.#create(agent, host, isOtherHost));
     byHost.set(host, environment);
     return environment;
+  }
+
+  /** Like `open`, but with no sandbox: for a command that the user has approved, or has typed. */
+  async openUnconfined(agent: ToolCaller, hostName?: string, signal?: AbortSignal): Promise<ExecEnvironment> {
+    const environment = await this.open(agent, hostName, signal);
+    if (!environment.isConfined) return environment;
+    if (!agent.isChatRoot) throw toolFailure('Not run. Only the root of a chat can ask to leave the sandbox.');
+    return { ...environment, ...(await this.sandbox.open(environment.host, environment.folder)) };
   }
 
   /** The folder of a child that is to work on another host than its parent. */
@@ -61,12 +76,30 @@ export class Environments {
   async #create(agent: ToolCaller, host: Host, isOtherHost: boolean): Promise<ExecEnvironment> {
     const { address } = agent;
     const { workFolder } = resolveWorkFolder(agent);
-    const isConfined = isToBeConfined(agent, this.mode);
+    const isConfined = isToBeConfined(agent, this.mode, host.name);
     const folder = isOtherHost ? await this.#folderOnOtherHost(host, address, isConfined) : workFolder.folder;
-    const sandboxed = await (isConfined
-      ? this.sandbox.confine(host, { folder, writes: mayWrite(agent), owner: address, isForModel: true })
-      : this.sandbox.open(host, folder));
+    const sandboxed = await (isConfined ? this.#confine(agent, host, folder) : this.sandbox.open(host, folder));
     return isOtherHost ? sandboxed : { ...workFolder, ...sandboxed };
+  }
+
+  async #confine(agent: ToolCaller, host: Host, folder: string): Promise<ExecEnvironment> {
+    const isLocal = host.name === LOCAL;
+    const denied = isLocal
+      ? await findDeniedPaths(this.policy, resolveWorkFolder(agent).workFolder.writeRoot)
+      : undefined;
+    const scope = {
+      folder,
+      writes: mayWrite(agent),
+      owner: agent.address,
+      isForModel: true,
+      opensCheckout: agent.isChatRoot,
+      denied,
+    };
+    const sandboxed = await this.sandbox.confine(host, scope);
+    if (!denied?.tracked.length) return sandboxed;
+    const unreadable = [...denied.unreadable, ...denied.tracked];
+    const { api } = await this.sandbox.confine(host, { ...scope, denied: { ...denied, unreadable } });
+    return { ...sandboxed, searchApi: api };
   }
 
   /**

@@ -68,7 +68,9 @@ export class FactFinder {
     const { sandbox, settings } = this.deps;
     const { mode, network, writable } = settings.sandbox;
     if (!isToBeConfined(agent, mode) || host.isDown || !(await host.whileUp(sandbox.confines(host)))) return '';
-    const places = mayWrite(agent) ? ['your folder', ...writable, "package managers' caches", '$TMPDIR'] : ['$TMPDIR'];
+    const places = mayWrite(agent)
+      ? [agent.isChatRoot ? 'the project' : 'your folder', ...writable, "package managers' caches", '$TMPDIR']
+      : ['$TMPDIR'];
     const hosts = Array.isArray(network) ? ` for only [${network.join(', ')}]` : '';
     return `Your sandboxed commands can write only to ${places.join(', ')}; they have ${network ? 'the' : 'no'} network${hosts}, and no credentials.`;
   }

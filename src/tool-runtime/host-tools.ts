@@ -47,7 +47,9 @@ export class HostTools {
     return {
       async bash(request, signal) {
         const { command, shell, background, limits } = request;
-        const environment = await environments.open(agent, request.host, signal);
+        const environment = await (request.unconfined
+          ? environments.openUnconfined(agent, request.host, signal)
+          : environments.open(agent, request.host, signal));
         const watched = { api: environment.api, command };
         if (shell !== undefined)
           return running.track(agent.address, watched, (watchId) =>
@@ -82,7 +84,11 @@ export class HostTools {
         const environment = await environments.open(agent, host, signal);
         // The search engine is slow to load, and most sessions never search.
         this.#searches ??= import('./search.ts').then((module) => new module.Searches(searchDeps));
-        return (await this.#searches).answer(environment, request, signal);
+        return (await this.#searches).answer(
+          { ...environment, api: environment.searchApi ?? environment.api },
+          request,
+          signal,
+        );
       },
       // The agent's host reads the page, so that the page sees that host's network and is confined by the agent's sandbox.
       async browse({ host, url, query = '', part = 1, scripts, screenshot = false, outputBytes }, signal) {

@@ -20,6 +20,8 @@ interface Entry {
   name: { owner: string; id: string };
   started: Promise<void>;
   hasEnded: boolean;
+  /** The user has approved its command, and nothing that might be written to it. */
+  isUnconfined?: boolean;
   /** True while a background command runs whose end is to be mailed to the agent. */
   isAwaited: boolean;
 }
@@ -43,6 +45,7 @@ export class Jobs {
     const { command, timeout_seconds: limit } = request;
     const id = `job-${this.rollout.state.agent(this.agent.address).jobCount + 1}`;
     const entry = this.#start(id, environment, request, { command, timeoutSeconds: limit && secondsAllowed(request) });
+    entry.isUnconfined = request.unconfined;
     await entry.started;
     const ended = entry.api.awaitJob(entry.name).finally(() => this.#end(entry));
     const words = ended.then(({ tail, ...exit }) => jobEndText(id, command, exit, tail));
@@ -85,6 +88,7 @@ export class Jobs {
     if (action === 'read') return jobAnswer(name.id, await api.readJob(name, signal));
     if (action === 'write') {
       if (input === undefined) throw toolFailure('write needs `input`.');
+      if (entry.isUnconfined) throw toolFailure(`${name.id} runs outside the sandbox, so it takes no input.`);
       return jobAnswer(name.id, await api.writeJob({ ...name, input }, signal));
     }
     this.#stopAwaiting(entry);

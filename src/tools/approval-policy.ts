@@ -3,9 +3,13 @@ import type { Locations } from '../config/locations.ts';
 import type { ToolRule } from '../config/tool-rule.ts';
 import { BASH, EDIT, PATCH } from '../context/roles.ts';
 import { coversCall, isKnownTool, isView } from '../context/tool-names.ts';
+import { isUnder } from '../core/paths.ts';
+import type { GuardedCall } from './guarded-call.ts';
 import { allows, restricts, type RulePlaces } from './rule-match.ts';
-import { isSpelled } from './shell/command-pattern.ts';
+import { isSpelled, literalWordsOf } from './shell/command-pattern.ts';
+import { startToAllow } from './shell/command-start.ts';
 import { dangerOf } from './shell/dangers.ts';
+import { discardsWork, pathsAtRisk, pushes } from './shell/discards.ts';
 import { readScript, UNKNOWN, writesFiles, type Program, type Script } from './shell/syntax.ts';
 import type { WorkFolder } from './tool.ts';
 
@@ -18,27 +22,20 @@ export interface ApprovalPolicy {
   rules: ToolRule[];
   project: string;
   home: string;
-}
-
-export interface ShellCommand {
-  line: string;
-  /** False if the command's starting folder is not known, as in a shell that has been used before. */
-  isInFolder: boolean;
-  /** True for input to a running program, which need not be a shell script at all. */
-  mayBeData?: boolean;
-}
-
-export interface GuardedCall {
-  tool: string;
-  input?: unknown;
-  command?: ShellCommand;
-  paths?: string[];
+  /** In a chat, a push needs approval, and so does what would destroy uncommitted work. */
+  isChat?: boolean;
+  /** Set for the one agent whose `unconfined` is put to the user. */
+  mayLeaveSandbox?: boolean;
 }
 
 /** What stands between a call and its run. `reason` completes "because". */
 export interface Ruling {
   effect: 'deny' | 'ask';
   reason: string;
+  /** The start by which the user may allow the command for good, or already has. */
+  always?: string;
+  /** If set, the call needs approval only if there is uncommitted work at these paths. */
+  atRisk?: string[];
 }
 
 export function policyOf({ settings, rules }: Config, { project, userHome }: Locations): ApprovalPolicy {
@@ -61,10 +58,33 @@ export function rulingOn(call: GuardedCall, policy: ApprovalPolicy, workFolder: 
   const denying = matches.find(({ effect, match }) => effect === 'deny' && match === 'yes');
   if (denying) return { effect: 'deny', reason: `it matches ${denying.origin}` };
   const asking = matches.find(({ match }) => match);
-  const reason = asking
-    ? `it ${asking.match === 'yes' ? 'matches' : 'may match'} ${asking.origin}`
-    : reasonToAsk(call, script, policy, places);
-  return reason === undefined ? undefined : { effect: 'ask', reason };
+  const loss = script && policy.isChat ? lossIn(script, policy, workFolder) : undefined;
+  const reason =
+    (asking && `it ${asking.match === 'yes' ? 'matches' : 'may match'} ${asking.origin}`) ??
+    reasonToAsk(call, script, policy, places) ??
+    (loss?.atRisk ? undefined : loss?.reason);
+  if (!call.command?.isUnconfined || !policy.mayLeaveSandbox) return reason ? { effect: 'ask', reason } : loss;
+  const always = reason || loss || !call.command.isInFolder ? undefined : startToAllow(call.command.line);
+  return { effect: 'ask', reason: ['it is to run outside the sandbox', reason].filter(Boolean).join(', and '), always };
+}
+
+/** What a script may do that cannot be taken back: push, or destroy uncommitted work in the user's checkout. */
+function lossIn(script: Script, policy: ApprovalPolicy, { folder, writeRoot }: WorkFolder): Ruling | undefined {
+  // An allowance for all of `git` was not written with these in mind.
+  const patterns = [...policy.allowed_commands.map((start) => `${start} *`), ...allowedPatternsOf(policy)];
+  const exact = patterns.filter((pattern) => literalWordsOf(pattern) > 1);
+  const programs = script.programs.filter((program) => !exact.some((pattern) => isSpelled(pattern, program)));
+  if (programs.some(pushes)) return { effect: 'ask', reason: 'it pushes' };
+  if (writeRoot) return undefined;
+  const atRisk = pathsAtRisk(script, programs, folder).filter((path) => path !== UNKNOWN);
+  const isHistory = (path: string): boolean => isUnder(path, `${policy.project}/.git`) && !path.endsWith('.lock');
+  const ruling = { effect: 'ask', reason: 'it may destroy uncommitted work' } as const;
+  if (programs.some(discardsWork) || atRisk.some(isHistory)) return ruling;
+  return atRisk.length > 0 ? { ...ruling, atRisk } : undefined;
+}
+
+function allowedPatternsOf({ rules }: ApprovalPolicy): string[] {
+  return rules.flatMap(({ effect, tool, command }) => (effect === 'allow' && isKnownTool(tool) && command) || []);
 }
 
 /** What to tell the model of a call that a rule denies. */
@@ -85,7 +105,7 @@ function reasonToAsk(
   if (!command || !script || (command.mayBeData && !script.understood)) return listed;
 
   const prefixes = policy.allowed_commands.map((prefix) => prefix.trim().split(/\s+/));
-  const patterns = allowing.flatMap((rule) => (isKnownTool(rule.tool) ? (rule.command ?? []) : []));
+  const patterns = allowedPatternsOf(policy);
   const isExempt = (program: Program): boolean => prefixes.some((prefix) => covers(prefix, program));
   const isAllowed = (program: Program): boolean =>
     program.variables.length === 0 && (isExempt(program) || patterns.some((pattern) => isSpelled(pattern, program)));

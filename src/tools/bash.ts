@@ -8,9 +8,17 @@ import { defineTool, onHost, textOutput } from './tool.ts';
 export const bashTool = defineTool({
   name: 'bash',
   description: 'Runs a command in a fresh bash in your folder, with no terminal. What you start ends when you finish.',
-  input: bashInput,
+  input: bashInput.refine(
+    ({ unconfined, shell }) => !unconfined || shell === undefined,
+    '`unconfined` is for one command, so leave out `shell`',
+  ),
+  unlisted: ['unconfined', 'reason'],
   action: ({ command, host }) => onHost(host, command),
-  command: ({ command, shell, host }) => ({ line: command, isInFolder: shell === undefined && host === undefined }),
+  command: ({ command, shell, host, unconfined }) => ({
+    line: command,
+    isInFolder: shell === undefined && host === undefined,
+    isUnconfined: unconfined,
+  }),
   writes: ({ command }) => whatMayWrite(command),
   isHarmless: ({ command }) => whatMayWrite(command) === undefined,
   standsFor({ command, shell, host }) {

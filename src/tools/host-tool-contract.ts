@@ -16,6 +16,8 @@ export const bashInput = z.object({
   shell: z.string().min(1).max(64).optional().describe('Names a shell that keeps its state.'),
   background: z.boolean().optional().describe('As a job, whose end is mailed.'),
   host: hostInput,
+  unconfined: z.boolean().optional().describe('Asks to leave the sandbox.'),
+  reason: z.string().optional(),
 });
 
 export const jobInput = z.object({

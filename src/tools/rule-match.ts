@@ -6,7 +6,7 @@ import { EDIT } from '../context/roles.ts';
 import { argumentOf, coversCall, isKnownTool } from '../context/tool-names.ts';
 import { isWithinGlobLimits } from '../core/globs.ts';
 import { fromHome } from '../core/paths.ts';
-import type { GuardedCall } from './approval-policy.ts';
+import type { GuardedCall } from './guarded-call.ts';
 import { amountsTo, isSpelled, matchesWildcards, mayAmountTo } from './shell/command-pattern.ts';
 import { foldersOf } from './shell/dangers.ts';
 import { UNKNOWN, type Script } from './shell/syntax.ts';
@@ -73,9 +73,14 @@ export function globsOf(path: string, { checkouts, home }: Omit<RulePlaces, 'fol
   return checkouts.map((checkout) => posix.resolve(literal(checkout), fromHome(path, literal(home))));
 }
 
+/** Matches a path that one of the absolute globs matches, or that is below such a path. */
+export function matcherOfGlobs(globs: string[]): (path: string) => boolean {
+  const withContents = globs.flatMap((each) => [each, `${each}/**`]);
+  return picomatch(withContents, { dot: true, nocase: process.platform === 'darwin' });
+}
+
 function pathMatcher(glob: string, places: RulePlaces): (path: string) => boolean {
-  const globs = globsOf(glob, places).flatMap((each) => [each, `${each}/**`]);
-  const matches = picomatch(globs, { dot: true, nocase: process.platform === 'darwin' });
+  const matches = matcherOfGlobs(globsOf(glob, places));
   return (path) => matches(posix.resolve(places.folder, fromHome(path, places.home)));
 }
 

@@ -5,7 +5,7 @@ import type { FileDiff } from '../core/file-diff.ts';
 import { text, type Content, type ToolCall, type ToolSpec } from '../core/messages.ts';
 import type { Outcome } from '../core/outcome.ts';
 import { paragraphs, someOf } from '../core/text.ts';
-import type { ShellCommand } from './approval-policy.ts';
+import type { ShellCommand } from './guarded-call.ts';
 import { TOOL_DIALECTS } from './arguments/dialects.ts';
 import { understand } from './arguments/understand.ts';
 import type { ValueSchema } from './arguments/values.ts';
@@ -77,7 +77,8 @@ type Scheduling = 'concurrent' | 'ordered' | 'grouped' | 'waiting';
 
 export interface Tool {
   name: string;
-  spec(): ToolSpec;
+  /** With `isWhole`, it also has the arguments that only some agents are offered. */
+  spec(isWhole?: boolean): ToolSpec;
   prepare(input: unknown): Invocation;
 }
 
@@ -85,6 +86,8 @@ interface Definition<Input> {
   name: string;
   description: string;
   input: z.ZodType<Input>;
+  /** Arguments that are understood from any agent, but offered only to those that can use them. */
+  unlisted?: string[];
   scheduling?: Scheduling;
   action(input: Input): string;
   command?(input: Input): ShellCommand | undefined;
@@ -106,7 +109,11 @@ export function defineTool<Input>(definition: Definition<Input>): Tool {
   const parameters = (): ToolSpec['parameters'] => (schema ??= jsonSchemaOf(definition.input));
   return {
     name,
-    spec: () => ({ name, description, parameters: parameters() }),
+    spec(isWhole = false) {
+      const all = Object.entries(parameters().properties as Record<string, ValueSchema>);
+      const properties = Object.fromEntries(all.filter(([key]) => isWhole || !definition.unlisted?.includes(key)));
+      return { name, description, parameters: { ...parameters(), properties } };
+    },
     prepare(raw) {
       const { input, note } = readArguments(definition, parameters(), raw);
       const command = definition.command?.(input);
@@ -136,7 +143,8 @@ function readArguments<Input>(
   const own = parameters.properties as Record<string, ValueSchema>;
   const dialect = TOOL_DIALECTS[definition.name];
   const { input: understood, unknown } = understand(raw, own, dialect);
-  const lacks = `${definition.name} does not take ${someOf(unknown)}. It takes ${Object.keys(own).join(', ') || 'nothing'}.`;
+  const listed = Object.keys(own).filter((key) => !definition.unlisted?.includes(key));
+  const lacks = `${definition.name} does not take ${someOf(unknown)}. It takes ${listed.join(', ') || 'nothing'}.`;
 
   const { data: input, error } = definition.input.safeParse(understood);
   if (error) throw toolFailure(`Invalid arguments: ${describeIssues(error)}${unknown.length > 0 ? `. ${lacks}` : ''}`);

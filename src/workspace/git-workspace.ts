@@ -99,7 +99,8 @@ export class GitWorkspace implements Workspace {
     if (!began) await destination.landings.run(async () => destination.checkpoint?.());
     // Where git writes bundles: a worktree's sandboxed git can write only in that worktree, and the user's `.git` is left alone.
     const outbox = destination.checkpoint ? posix.join(destination.folder, '.git') : scratch;
-    const repository = await Repository.open(destination, outbox);
+    const runsHooks = destination.folder !== userCheckout || !(await sandbox.opensCheckout(hostPool.local));
+    const repository = await Repository.open(destination, outbox, runsHooks);
     const copiesFolder = posix.join(scratch, COPIES_FOLDER);
     const copiesScope = { folder: copiesFolder, writes: true, owner: copiesFolder };
     const copiesSandbox = await sandbox.confine(hostPool.local, copiesScope);

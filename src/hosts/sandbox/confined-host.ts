@@ -1,5 +1,6 @@
 import { messageOf, MycoError } from '../../core/errors.ts';
 import type { Confinement, HostApi, JobUpdate } from '../protocol.ts';
+import { ASK_ENDING, explainCheckoutDenial } from './checkout-denials.ts';
 import { DENIAL_ENDING, explainDenial, NETWORK_DENIED, refusalsIn } from './denials.ts';
 import { explainWithheld } from './withheld-notes.ts';
 
@@ -15,11 +16,12 @@ export function confined(
   const explained = (output: string, hasFailed: boolean, command = ''): string => {
     refusalsIn(output).forEach((refusal) => warn(refusal));
     const denial =
+      (confinement.checkout?.isRoot && hasFailed ? explainCheckoutDenial(output) : undefined) ??
       explainDenial(output, hasFailed, confinement) ??
       explainWithheld(command, hasFailed ? output : '', confinement, secretNames);
     if (!denial) return output;
     warn(denial);
-    return `${output.trimEnd()}\n[${denial}${DENIAL_ENDING}\n`;
+    return `${output.trimEnd()}\n[${denial}${confinement.checkout?.isRoot ? ASK_ENDING : DENIAL_ENDING}\n`;
   };
   const withDenials = async (answer: Promise<JobUpdate>, command?: string): Promise<JobUpdate> => {
     const update = await answer;

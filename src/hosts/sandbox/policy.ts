@@ -21,6 +21,12 @@ export interface SandboxScope {
   hidesCheckout?: boolean;
   /** Set for a model's own commands, from which more secrets are kept than from `setup` and gates. */
   isForModel?: boolean;
+  /** Opens the whole of the user's checkout, with git's folders, as for the root of a chat. */
+  opensCheckout?: boolean;
+  /** Keeps the settings of git and of agents as they are, for any other writer in a chat's checkout. */
+  sharesCheckout?: boolean;
+  /** What the user's rules keep from being read, and from being changed. */
+  denied?: { unreadable: string[]; unwritable: string[] };
 }
 
 export interface PolicyInputs {
@@ -61,10 +67,19 @@ export function confinementOf(scope: SandboxScope, { settings, layout, local }: 
   const checkout = (project ? [project, posix.join(project, '.myco')] : []).filter((path) => path !== mycoHome);
   // A checkout that holds the home folder is not hidden, since that would hide the user's tools too.
   const isHidden = hidesCheckout && project && !isUnder(userHome, project);
+  const opened = scope.opensCheckout && project ? { project, cwd: folder, isRoot: true } : undefined;
+  const shared = scope.sharesCheckout && project ? { project, cwd: folder, isRoot: false } : undefined;
+  // A chat at the top of the disk has no project to open.
+  const own = opened ? [opened.project].filter((path) => path !== '/') : [folder];
+  const { unreadable = [], unwritable = [] } = scope.denied ?? {};
   return {
-    writable: writes ? [folder, ...granted] : [],
+    checkout: opened ?? shared,
+    writable: writes ? [...own, ...granted] : [],
     caches: writes ? posix.join(mycoHome, 'caches') : undefined,
-    guarded: [folder, ...gitFolders, ...(isHidden ? [] : checkout)],
+    guarded: [
+      ...(opened ? [] : [folder, ...gitFolders, ...(isHidden ? [] : checkout)]),
+      ...unwritable.filter((path) => !unreadable.includes(path)),
+    ],
     hidden: [
       ...[...ALWAYS_HIDDEN, WORKTREES].map((path) => posix.join(userHome, path)),
       ...forModel(HIDDEN_FROM_MODELS),
@@ -72,6 +87,7 @@ export function confinementOf(scope: SandboxScope, { settings, layout, local }: 
       ...(isUnder(tempRootOf(layout), work) ? [tempRootOf(layout)] : []),
       ...(local?.identityFiles ?? []),
       ...(isHidden ? [project] : []),
+      ...unreadable,
     ],
     masked: [...(local?.tokenFiles ?? []), ...masked],
     readable,

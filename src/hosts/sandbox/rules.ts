@@ -41,7 +41,7 @@ export function buildRules(confinement: Confinement, hostRules: Rule[], searchPa
     const around = rules.findLast(({ path }) => isUnder(wanted.path, path))?.access ?? 'read';
     const rule: Rule =
       wanted.access === 'visible' ? { ...wanted, access: around === 'write' ? 'write' : 'read' } : wanted;
-    if (rule.access !== around || rule.access === 'replaced') rules.push(rule);
+    if (rule.access !== around || rule.access === 'replaced' || rule.isPinned) rules.push(rule);
   }
   return rules;
 }

@@ -4,6 +4,7 @@ import type { Settings } from '../../config/schema.ts';
 import { MycoError } from '../../core/errors.ts';
 import { LOCAL, type Host } from '../host.ts';
 import type { HostApi, SandboxState } from '../protocol.ts';
+import { useCheckout } from './checkout-users.ts';
 import { confined } from './confined-host.ts';
 import { confinedOutputOf, confinementOf, tempFolderOf, tempRootOf, type SandboxScope } from './policy.ts';
 import { buildProbeTask } from './probe-task.ts';
@@ -23,6 +24,7 @@ export interface SandboxDeps {
   locations: Locations;
   identityFiles: string[];
   tokenFiles?: string[];
+  isChat?: boolean;
   /** Tells the user, unless they have been told the same before. */
   warnOnce: (message: string) => void;
 }
@@ -32,6 +34,7 @@ export class Sandbox {
   readonly #states = new Map<Host, SandboxState>();
   /** The hosts on which the session has temporary folders. */
   readonly #hostsWithTemp = new Set<Host>();
+  #leaveCheckout: (() => void) | undefined;
 
   constructor(private readonly deps: SandboxDeps) {}
 
@@ -54,10 +57,17 @@ export class Sandbox {
     const spillFolder = confinedOutputOf(layout);
     await api.makeFolder({ path: spillFolder });
     this.#hostsWithTemp.add(host);
-    const confinement = confinementOf(scope, { settings, layout, local });
+    const sharesCheckout = local?.isChat && writes && [locations.project, locations.cwd].includes(folder);
+    const confinement = confinementOf({ ...scope, sharesCheckout }, { settings, layout, local });
+    if (confinement.checkout) this.#leaveCheckout ??= useCheckout(confinement.checkout, locations.home);
     const state = this.#states.get(host);
     const secretNames = (state && 'kind' in state && state.secretNames) || [];
     return { host, folder, api: confined(api, confinement, secretNames, warnOnce), spillFolder, isConfined: true };
+  }
+
+  /** Whether a confined agent may have changed the user's checkout, so that what its hooks run is not to be trusted. */
+  async opensCheckout(local: Host): Promise<boolean> {
+    return this.deps.isChat === true && this.confines(local);
   }
 
   async removeTempFolder(host: Host, owner: string): Promise<void> {
@@ -67,6 +77,7 @@ export class Sandbox {
   async close(): Promise<void> {
     const clear = async ({ api, layout }: Host): Promise<void> => api.remove({ path: tempRootOf(await layout()) });
     await Promise.all([...this.#hostsWithTemp].map((host) => host.whileUp(clear(host))));
+    this.#leaveCheckout?.();
   }
 
   /** Whether commands on the host are confined. Throws if the mode is `on` and the host has no sandbox. */

@@ -1,8 +1,11 @@
+import { homedir } from 'node:os';
+import { isUnder } from '../../core/paths.ts';
 import type { Confinement } from '../protocol.ts';
 import { BUBBLEWRAP, bubblewrapArguments } from './bubblewrap.ts';
 import { toolCaches } from './caches.ts';
 import { pathsToHide } from './hidden-paths.ts';
 import { maskingRules } from './masked-files.ts';
+import { checkoutRules } from './open-checkout.ts';
 import { loopbackPortsIn, openingPorts, proxyVariables } from './proxied-command.ts';
 import { makeIfMissing, buildRules } from './rules.ts';
 import { SANDBOX_EXEC, seatbeltArguments } from './seatbelt.ts';
@@ -23,9 +26,16 @@ export const HAS_SANDBOX_PARENT = process.platform !== 'darwin';
 /** Wraps a command in this host's sandbox. If the sandbox is missing, the command fails to start, and never runs unconfined. */
 export function wrapInSandbox({ argv, cwd, env }: Command, confinement: Confinement): Command {
   const temp = HAS_SANDBOX_PARENT ? '/tmp' : confinement.temp;
-  const caches = confinement.caches ? toolCaches(env, confinement.caches, confinement.writable, temp) : undefined;
+  const { checkout } = confinement;
+  // A chat in the home folder is not thereby granted the caches in it.
+  const granted = confinement.writable.filter((path) => path !== checkout?.project || !isUnder(homedir(), path));
+  const caches = confinement.caches ? toolCaches(env, confinement.caches, granted, temp) : undefined;
   makeIfMissing(confinement.temp);
-  const hostRules = [...(caches?.rules ?? []), ...tempFolderRules(confinement.temp)];
+  const hostRules = [
+    ...(checkout ? checkoutRules(checkout, env) : []),
+    ...(caches?.rules ?? []),
+    ...tempFolderRules(confinement.temp),
+  ];
   const hidden = pathsToHide(confinement.hidden, env);
   const rules = buildRules({ ...confinement, hidden }, hostRules, env.PATH ?? '');
   rules.push(...maskingRules(confinement.masked ?? [], rules, confinement.writable[0]));

@@ -119,8 +119,8 @@ export class SessionHandle {
     return this.#control((control) => control.retry({ ...request, model: chosenModel({ agent, ...request }) }));
   }
 
-  /** Answers one request for approval, or with no id all that are waiting. Resolves with their ids. */
-  answer(answer: { id?: string; allowed: boolean; reason?: string }): Promise<string[]> {
+  /** Answers one request for approval, or with no id all that are waiting. `always` also allows the request's `always` for good. Resolves with their ids. */
+  answer(answer: { id?: string; allowed: boolean; reason?: string; always?: boolean }): Promise<string[]> {
     return this.#control((control) => control.answer(answer));
   }
 

@@ -51,8 +51,12 @@ export function createControlHandlers(deps: ControlDeps, preflight: Preflight): 
     });
   };
   return {
-    glance: (query) => buildViewUpdate(query, { ...deps, registry }),
-    answer: ({ id, allowed, reason }) => approvals.answer(id, allowed, reason),
+    glance(query) {
+      approvals.noteViewer();
+      return buildViewUpdate(query, { ...deps, registry });
+    },
+    answer: ({ id, allowed, reason, always }) =>
+      always && allowed ? approvals.allowAlways(id) : approvals.answer(id, allowed, reason),
     compact: ({ agent, focus }) => supervisor.compact(registry.find(agent), focus),
     retry: deps.retry,
     async changes({ agent }) {
@@ -64,6 +68,7 @@ export function createControlHandlers(deps: ControlDeps, preflight: Preflight): 
     completePrompt: async ({ line }) => deps.extensions.mcp?.prompts.complete(line) ?? [],
     async steer({ agent: name, text: words, interrupt, attachments = [] }, signal) {
       const agent = registry.find(name);
+      approvals.noteMessage();
       const invoked = await invokedBy(words, deps.extensions, signal);
       const [readers] = await Promise.all([
         mailRouter.steer(agent, words, interrupt, [...invoked, ...attachments]),
@@ -107,7 +112,7 @@ export function createControlHandlers(deps: ControlDeps, preflight: Preflight): 
     },
     async shell({ command }, signal) {
       const root = chatRoot();
-      const answer = await hostTools.apiFor(root).bash({ command, limits: SHELL_LIMITS }, signal);
+      const answer = await hostTools.apiFor(root).bash({ command, unconfined: true, limits: SHELL_LIMITS }, signal);
       await tell(root, `The user ran this themselves: ${command}\n\n<output>\n${answer.words}\n</output>`);
       return { ...answer, words: deps.redact(answer.words) };
     },

@@ -65,7 +65,12 @@ const controlContract = {
   completePrompt: { params: z.object({ line: z.string() }), result: z.array(z.string()) },
   /** Answers one approval request, or with no id all that are waiting. Gives the ids that were answered. */
   answer: {
-    params: z.object({ id: z.string().optional(), allowed: z.boolean(), reason: z.string().optional() }),
+    params: z.object({
+      id: z.string().optional(),
+      allowed: z.boolean(),
+      reason: z.string().optional(),
+      always: z.boolean().optional(),
+    }),
     result: z.array(z.string()),
   },
 };

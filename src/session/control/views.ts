@@ -53,6 +53,10 @@ export const approvalViewSchema = z.object({
   input: z.unknown(),
   action: z.string(),
   reason: z.string(),
+  /** For an edit on the local host, where its paths start from. */
+  folder: z.string().optional(),
+  /** The start of a command that an answer with `always` would allow for good. */
+  always: z.string().optional(),
 });
 export type ApprovalView = z.infer<typeof approvalViewSchema>;
 
@@ -295,6 +299,8 @@ function isFinishingPlan({ address }: AgentFacts, { plans, tasks }: SessionState
   return plan.started.tasks.every(({ task }) => tasks.get(task)?.ending ?? !tasks.get(task)?.open);
 }
 
-export function approvalView({ request: { id, agent, tool, input, action, reason } }: ApprovalFacts): ApprovalView {
-  return { id, agent, tool, input, action, reason };
+export function approvalView({
+  request: { id, agent, tool, input, action, reason, folder, always },
+}: ApprovalFacts): ApprovalView {
+  return { id, agent, tool, input, action, reason, ...(folder && { folder }), ...(always && { always }) };
 }

@@ -2,7 +2,7 @@
 
 import { callsOf } from '../../core/messages.ts';
 import type { RolloutRecord } from '../../rollout/records.ts';
-import type { ShellCommand } from '../../tools/approval-policy.ts';
+import type { ShellCommand } from '../../tools/guarded-call.ts';
 import { invocationOf } from '../../tools/toolbox.ts';
 
 /** A shell command, or an edit of one file. */

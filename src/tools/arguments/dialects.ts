@@ -16,6 +16,7 @@ export const TOOL_DIALECTS: Record<string, ToolDialect> = {
     names: {
       ...TIMEOUT_NAMES,
       command: 'cmd script command_line',
+      unconfined: 'dangerouslyDisableSandbox with_escalated_permissions',
       background: 'run_in_background is_background',
       workdir: FOLDER,
     },

@@ -23,7 +23,7 @@ export function dangerOf(
     const danger = isAllowed(program) ? undefined : dangerOfProgram(program, folder, folders);
     if (danger) return danger;
     const entered = folderEnteredBy(program);
-    if (entered !== undefined) folders.push(resolve(folders.at(-1) ?? folder, entered));
+    if (entered !== undefined) folders.push(resolveFrom(folders.at(-1) ?? folder, entered));
   }
   return undefined;
 }
@@ -32,7 +32,7 @@ export function dangerOf(
 export function foldersOf({ programs }: Script, start: string): string[] {
   const folders = [start];
   for (const entered of programs.flatMap((program) => folderEnteredBy(program) ?? []))
-    folders.push(resolve(folders.at(-1) ?? start, entered));
+    folders.push(resolveFrom(folders.at(-1) ?? start, entered));
   return folders;
 }
 
@@ -49,7 +49,7 @@ function dangerOfProgram(program: Program, folder: string, folders: string[]): s
   if (name === 'git' && isForcedPush(program)) return 'it force-pushes';
   if (runsItsInput(program) && sources.some((source) => DOWNLOADERS.has(source.name))) return 'it runs a download';
   if (writesToDevice(program)) return 'it writes to a device';
-  const deleted = treesDeletedBy(program).flatMap((path) => folders.map((from) => resolve(from, path)));
+  const deleted = treesDeletedBy(program).flatMap((path) => folders.map((from) => resolveFrom(from, path)));
   return deleted.every((path) => path.startsWith(`${folder}/`))
     ? undefined
     : "it may delete recursively outside the agent's folder";
@@ -91,12 +91,12 @@ function folderEnteredBy(program: Program): string | undefined {
   return changesFolder ? UNKNOWN : undefined;
 }
 
-function operandsOf({ words }: Program): string[] {
+export function operandsOf({ words }: Program): string[] {
   return words.slice(1).filter((word) => !word.startsWith('-'));
 }
 
 /** Resolves `path` against the folder `from`. Gives `UNKNOWN` if the result depends on an unknown part, and so could be anywhere. */
-function resolve(from: string, path: string): string {
+export function resolveFrom(from: string, path: string): string {
   return path.includes(UNKNOWN) || (from === UNKNOWN && !posix.isAbsolute(path)) ? UNKNOWN : posix.resolve(from, path);
 }
 

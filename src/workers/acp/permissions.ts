@@ -50,9 +50,9 @@ async function refusalOf(call: ToolCall, context: AcpContext, signal: AbortSigna
   const ruling = rulingOn(invocation ?? { tool, input }, deps.policy, spec.workFolder);
   if (ruling?.effect === 'deny') return `\`${action}\`: ${refusalByRule(ruling)}`;
   if (ruling) {
-    const { reason } = ruling;
+    const { reason, atRisk } = ruling;
     await port.setState('await-approval');
-    const denial = await port.approve({ callId: call.id, tool, input, action, reason }, signal);
+    const denial = await port.approve({ callId: call.id, tool, input, action, reason, atRisk }, signal);
     await port.setState('act');
     if (denial) return `\`${action}\`: ${denial}`;
   }

@@ -86,7 +86,7 @@ export class BuiltinBackend implements WorkerBackend {
       },
       compactAt: limits.compact_at,
       toolLimits,
-      approvals: this.deps.policy,
+      approvals: { ...this.deps.policy, mayLeaveSandbox: this.#mayLeaveSandbox(agent) },
       hookedTools: [...hooks.before_tool, ...hooks.after_tool].flatMap(({ tools }) => tools),
     };
   }
@@ -97,15 +97,22 @@ export class BuiltinBackend implements WorkerBackend {
     const ids = this.#prefixIds.get(role) ?? {};
     this.#prefixIds.set(role, ids);
     return mayEdit && knowsPatches(modelOf(agent).id)
-      ? (ids.withPatch ??= this.#recordPrefix({ ...role, tools: [...role.tools, PATCH] }))
-      : (ids.plain ??= this.#recordPrefix(role));
+      ? (ids.withPatch ??= this.#recordPrefix({ ...role, tools: [...role.tools, PATCH] }, agent))
+      : (ids.plain ??= this.#recordPrefix(role, agent));
+  }
+
+  #mayLeaveSandbox({ address }: WorkerAgent): boolean {
+    const { policy, settings } = this.deps;
+    return address === ROOT && policy.isChat === true && settings.sandbox.mode !== 'off';
   }
 
   /** Returns the id of the role's system prompt and tool list, and records them if they are new. */
-  #recordPrefix(role: Role): string {
+  #recordPrefix(role: Role, agent: WorkerAgent): string {
     const { rollout, roles, skills, memory, mcp } = this.deps;
     const lacking = [skills.all.length === 0 && 'skill', !memory && 'memory'];
-    const builtIn = toolsNamed(role.tools.filter((name) => !lacking.includes(name))).map((tool) => tool.spec());
+    const builtIn = toolsNamed(role.tools.filter((name) => !lacking.includes(name))).map((tool) =>
+      tool.spec(this.#mayLeaveSandbox(agent)),
+    );
     const served = mcp?.tools.filter((tool) => grantsMcpTool(role, tool)) ?? [];
     const prefix = {
       system: systemPrompt(role, roles, skills.catalogue()),

@@ -1,0 +1,26 @@
+/* Counts the chats that have a checkout open. A placeholder that one removed would no longer guard the commands of another. */
+import { randomUUID } from 'node:crypto';
+import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { orElse } from '../../core/errors.ts';
+import { namesIn } from './cache-links.ts';
+import { findGitFolders } from './git-folders.ts';
+import { projectKey } from '../../config/locations.ts';
+import { removePlaceholders, type OpenCheckout } from './open-checkout.ts';
+
+/** Notes that this process uses the checkout. Returns what to call when it no longer does. */
+export function useCheckout(checkout: OpenCheckout, mycoHome: string): () => void {
+  // Linked worktrees share the placeholders in their repository's folder.
+  const [shared = checkout.project] = findGitFolders(checkout.project).repositories;
+  const folder = join(mycoHome, 'open-checkouts', projectKey(shared));
+  const mark = join(folder, `${process.pid}-${randomUUID()}`);
+  mkdirSync(folder, { recursive: true, mode: 0o700 });
+  writeFileSync(mark, '');
+  return () => {
+    rmSync(mark, { force: true });
+    const isLive = (name: string): boolean => orElse(false, () => process.kill(Number.parseInt(name), 0));
+    if (namesIn(folder).some(isLive)) return;
+    removePlaceholders(checkout);
+    rmSync(folder, { recursive: true, force: true });
+  };
+}

@@ -1,0 +1,96 @@
+/*
+ * The rules that let the root of a chat change the user's checkout and commit in it, but not what the user's git and agents
+ * obey. Only a path that exists can be kept read-only, so a missing one gets a placeholder that means nothing.
+ */
+import fs from 'node:fs';
+import { homedir } from 'node:os';
+import { dirname, join } from 'node:path';
+import { orElse } from '../../core/errors.ts';
+import { isUnder } from '../../core/paths.ts';
+import type { Confinement } from '../protocol.ts';
+import { namesIn } from './cache-links.ts';
+import { findGitFolders, pathsThatSteerGit } from './git-folders.ts';
+import { makeIfMissing, rulesFor, type Rule } from './rules.ts';
+
+export type OpenCheckout = NonNullable<Confinement['checkout']>;
+
+/** `text` is absent for a folder. */
+interface Placeholder {
+  path: string;
+  text?: string;
+}
+
+/** An empty folder does not show in `git status`, so these can have placeholders. */
+const SETTINGS_FOLDERS = ['.myco', '.claude', '.codex'];
+const OTHER_SETTINGS = ['.mcp.json', '.gemini', '.cursor', '.opencode', 'opencode.json', 'opencode.jsonc', '.envrc'];
+/** Guarded in a home folder, as is every entry whose name starts with a dot. */
+const HOME_PROGRAMS = ['bin', 'Library', 'Applications'];
+/** A `commondir` that names its own folder, which is what git assumes without one. */
+const SAME_FOLDER = './.\n';
+
+/** Worked out for each command, since the user may have made a repository or a submodule since the last. */
+export function checkoutRules(checkout: OpenCheckout, env: NodeJS.ProcessEnv): Rule[] {
+  const { project, cwd, isRoot } = checkout;
+  const { repositories, linked } = findGitFolders(project);
+  const placeholders = placeholdersOf(checkout);
+  for (const { path, text } of placeholders) {
+    if (text === undefined) makeIfMissing(path);
+    else if (!fs.existsSync(path)) orElse(undefined, () => fs.writeFileSync(path, text, { flag: 'wx' }));
+  }
+  const steering = pathsThatSteerGit(project, repositories, env).filter((path) =>
+    [project, ...repositories].some((open) => isUnder(path, open)),
+  );
+  for (const path of steering) if (!path.endsWith('/.git')) makeIfMissing(path);
+  const guarded = [
+    ...placeholders.map(({ path }) => path),
+    ...repositories.map((folder) => join(folder, 'config')),
+    // `modules` gets no placeholder here, since git would then refuse to remove that worktree.
+    ...linked.flatMap((folder) => ['commondir', 'gitdir', 'modules'].map((name) => join(folder, name))),
+    ...[project, cwd].flatMap((folder) => ['.git', ...OTHER_SETTINGS].map((name) => join(folder, name))),
+    ...steering,
+    ...homeSettingsIn(project),
+  ];
+  // A folder that could be renamed would take its guarded parts with it, and leave room for another in its place.
+  const parents = steering.flatMap((path) => foldersBetween(isRoot ? project : cwd, dirname(path)));
+  const isOpen = (folder: string): boolean => ![...guarded, ...repositories].some((path) => isUnder(folder, path));
+  const pinned = rulesFor('write', [...parents.filter(isOpen), ...(isRoot ? [...repositories, ...linked] : [])]);
+  return [...rulesFor('read', guarded), ...pinned.map((rule) => ({ ...rule, isPinned: true }))];
+}
+
+/** Removes the placeholders that are still as they were made. */
+export function removePlaceholders(checkout: OpenCheckout): void {
+  for (const { path, text } of placeholdersOf(checkout))
+    orElse(undefined, () => {
+      if (text === undefined) fs.rmdirSync(path);
+      else if (fs.lstatSync(path).size === text.length && fs.readFileSync(path, 'utf8') === text) fs.unlinkSync(path);
+    });
+}
+
+function placeholdersOf({ project, cwd }: OpenCheckout): Placeholder[] {
+  const { repositories, linked } = findGitFolders(project);
+  const inside = (folder: string, names: string[], text?: string): Placeholder[] =>
+    names.map((name) => ({ path: join(folder, name), text }));
+  const isHomeOpen = isUnder(homedir(), project);
+  return [
+    ...repositories.flatMap((folder) => [
+      ...inside(folder, ['hooks', 'modules', 'worktrees']),
+      ...inside(folder, ['commondir'], SAME_FOLDER),
+      ...inside(folder, ['config.worktree'], ''),
+    ]),
+    ...linked.flatMap((folder) => inside(folder, ['config.worktree'], '')),
+    ...[...new Set([project, cwd])].flatMap((folder) => inside(folder, ['.git', ...SETTINGS_FOLDERS])),
+    ...(isHomeOpen ? [...inside(homedir(), ['.config']), ...inside(homedir(), ['.gitconfig'], '')] : []),
+  ];
+}
+
+function homeSettingsIn(project: string): string[] {
+  const home = homedir();
+  if (!isUnder(home, project)) return [];
+  const names = namesIn(home).filter((name) => name.startsWith('.') || HOME_PROGRAMS.includes(name));
+  return names.map((name) => join(home, name));
+}
+
+/** `folder` and those above it, up to but without `top`. */
+function foldersBetween(top: string, folder: string): string[] {
+  return folder === top || !isUnder(folder, top) ? [] : [folder, ...foldersBetween(top, dirname(folder))];
+}

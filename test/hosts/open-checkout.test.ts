@@ -1,0 +1,98 @@
+import { execFileSync, spawnSync } from 'node:child_process';
+import { existsSync, readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { beforeEach, expect, onTestFinished, test, vi } from 'vitest';
+import { locate } from '../../src/config/locations.ts';
+import { configSchema } from '../../src/config/schema.ts';
+import { useCheckout } from '../../src/hosts/sandbox/checkout-users.ts';
+import { confinementOf } from '../../src/hosts/sandbox/policy.ts';
+import { wrapInSandbox } from '../../src/hosts/sandbox/wrap-command.ts';
+import { needs } from '../support/processes.ts';
+import { scratch } from '../support/scratch.ts';
+
+beforeEach((context) => needs('bwrap', context));
+
+const SET_UP = `git config --global user.name A; git config --global user.email a@a.example
+git config --global protocol.file.allow always
+for name in lib main; do git init -q $name; git -C $name commit -q --allow-empty -m a; done
+cd main; mkdir -p src tools/hooks; git config core.hooksPath tools/hooks
+git submodule -q add ../lib deps/lib; git commit -qm b; git worktree add -q ../linked; mkdir ../plain`;
+
+/** Opens the checkout around `folder` as a chat does. `succeeding` gives those of its commands that the sandbox lets through. */
+function open(folder: string, opensCheckout = true) {
+  const home = scratch();
+  const env = { PATH: process.env.PATH, HOME: home, GIT_CONFIG_NOSYSTEM: '1' };
+  vi.stubEnv('HOME', home);
+  onTestFinished(() => void vi.unstubAllEnvs());
+  execFileSync('sh', ['-ec', SET_UP], { cwd: home, env, stdio: 'pipe' });
+  const locations = locate(join(home, folder), env);
+  const session = join(locations.home, 'session');
+  const layout = { userHome: home, mycoHome: locations.home, session, work: join(session, 'work'), mirror: session };
+  const scope = { folder: locations.cwd, writes: true, owner: '/', opensCheckout, sharesCheckout: true };
+  const local = { locations, identityFiles: [] };
+  const confinement = confinementOf(scope, { settings: configSchema.parse({}), layout, local });
+  const openAgain = () => useCheckout(confinement.checkout!, locations.home);
+  const succeeding = (commands: string[]) => {
+    const script = 'for each; do sh -ec "$each" > /dev/null 2>&1 && echo "$each"; done';
+    const command = wrapInSandbox(
+      { argv: ['sh', '-c', script, 'sh', ...commands], cwd: locations.cwd, env },
+      confinement,
+    );
+    const { stdout, stderr } = spawnSync(command.argv[0], command.argv.slice(1), { ...command, encoding: 'utf8' });
+    return `${stdout}${stderr}`.split('\n').filter(Boolean);
+  };
+  return { home, succeeding, leave: openAgain(), openAgain };
+}
+
+const COMMIT = ['echo a > a; git add a; git commit -m a', 'git switch -c b; git stash; git tag t; git gc'];
+const IN_ANY_REPOSITORY = [
+  'git config alias.a b',
+  'git config --global alias.a b',
+  'touch "$(git rev-parse --git-common-dir)/hooks/pre-commit"',
+  'echo a > "$(git rev-parse --git-dir)/commondir"',
+  'echo a > "$(git rev-parse --git-dir)/config.worktree"',
+  'cd "$(git rev-parse --show-toplevel)"; mv .git old',
+  ...['.myco', '.claude', '.codex'].map((name) => `mkdir -p ${name}; touch ${name}/config.toml`),
+  'touch ~/a',
+];
+const IN_SUBFOLDER = [
+  'touch ../tools/hooks/pre-commit',
+  'mv ../tools ../other',
+  'git init .',
+  'git -C ../deps/lib config alias.a b',
+  'touch ../.git/modules/deps/lib/hooks/pre-commit',
+  'echo a > ../deps/lib/.git',
+  'echo a > ../.git/worktrees/linked/commondir',
+];
+
+test.each([
+  [
+    'main/src',
+    [...COMMIT, 'touch ../b', 'git -C ../deps/lib commit --allow-empty -m a'],
+    [...IN_ANY_REPOSITORY, ...IN_SUBFOLDER],
+  ],
+  ['linked', COMMIT, [...IN_ANY_REPOSITORY, 'touch ../main/a']],
+  ['main/deps/lib', COMMIT, IN_ANY_REPOSITORY],
+  ['plain', ['touch a'], ['git init', 'touch ../a']],
+  ['.', ['touch a'], ['git config --global alias.a b', 'mkdir -p .config/git', 'touch .myco/config.toml']],
+])(
+  'the root of a chat in %s does its work, and cannot change what git or an agent obeys',
+  (folder, work, forbidden) => {
+    expect(open(folder).succeeding([...work, ...forbidden])).toEqual(work);
+  },
+);
+
+test("a child in the root's folder cannot do what the root may not, or commit", () => {
+  expect(open('main', false).succeeding(['touch b', 'git add b', ...IN_ANY_REPOSITORY])).toEqual(['touch b']);
+});
+
+test('the last chat to leave a checkout removes its placeholders', () => {
+  const { home, succeeding, leave, openAgain } = open('main');
+  const list = () => ['main', 'main/.git'].map((folder) => readdirSync(join(home, folder)));
+  const [before, leaveToo] = [list(), openAgain()];
+  succeeding([]);
+  leave();
+  expect(existsSync(join(home, 'main/.git/commondir'))).toBe(true);
+  leaveToo();
+  expect(list()).toEqual(before);
+});
