@@ -21,6 +21,7 @@ export { clockTime } from './core/clock-time.ts';
 export { type Content, type ReplyDraft, EFFORTS, type ToolCall, textOf } from './core/messages.ts';
 export { endOf, startOf } from './core/cuts.ts';
 export { countChanges, diffOfFragment, diffOfTexts, hunksWithin, type FileDiff } from './core/file-diff.ts';
+export { findProgram } from './core/find-program.ts';
 export { parseJson } from './core/json.ts';
 export { fromHome } from './core/paths.ts';
 export { plural, someOf } from './core/text.ts';
@@ -43,6 +44,7 @@ export type { WaysToStart } from './commands/ways-to-start.ts';
 export type { ControlConnection } from './session/control/socket.ts';
 export type { Diagnosis } from './commands/diagnosis.ts';
 export type { DoctorOptions } from './commands/doctor.ts';
+export type { McpState } from './session/control/mcp-states.ts';
 export type { ViewUpdate } from './session/control/view-update.ts';
 export type { ChatOptions } from './session/options.ts';
 export type { Setting } from './commands/config.ts';
@@ -71,6 +73,8 @@ export const listHosts = lazy(async () => (await import('./commands/list-hosts.t
 export const diagnose = lazy(async () => (await import('./commands/doctor.ts')).diagnose);
 export const describeConfig = lazy(async () => (await import('./commands/config.ts')).describeConfig);
 export const trustProject = lazy(async () => (await import('./commands/config.ts')).trustProject);
+export const pendingTrust = lazy(async () => (await import('./commands/config.ts')).pendingTrust);
+export const sessionsByLastUse = lazy(async () => (await import('./session/last-used.ts')).sessionsByLastUse);
 export const signInToMcp = lazy(async () => (await import('./commands/mcp-sign-in.ts')).signInToMcp);
 export const signOutOfMcp = lazy(async () => (await import('./commands/mcp-sign-in.ts')).signOutOfMcp);
 

@@ -25,6 +25,7 @@ const OWNERS: Record<Entry['type'], string[]> = {
   'job.ended': ['src/tool-runtime/jobs.ts'],
   'job.started': ['src/tool-runtime/jobs.ts'],
   mail: ['src/mailbox/mailboxes.ts'],
+  'mail.withdrawn': ['src/mailbox/mailboxes.ts'],
   meta: ['src/session/records.ts'],
   notice: ['src/rollout/rollout.ts'],
   'outage.began': ['src/limits/outages.ts'],

@@ -31,7 +31,7 @@ export function createAutocomplete(view: Pick<View, 'sources' | 'session'>): Aut
   };
 
   const argumentChoices = async (line: string): Promise<readonly string[]> => {
-    if (line.startsWith('/model')) return sources.models;
+    if (line.startsWith('/model')) return sources.models.names;
     return line.startsWith('/effort') ? EFFORTS : (await paths()).filter((path) => path.endsWith('.md'));
   };
 

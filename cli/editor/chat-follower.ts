@@ -43,7 +43,7 @@ export class ChatFollower {
     this.conversation = new ConversationUpdates(this.send);
     this.#calls = new ToolCallUpdates(this.send, sources);
     this.#children = new ChildUpdates(this.send);
-    this.#status = new StatusUpdates(this.send, sources.models);
+    this.#status = new StatusUpdates(this.send, sources.models.names);
     this.#permissions = new PermissionRequests({
       chat,
       editor,

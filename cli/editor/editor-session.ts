@@ -45,7 +45,7 @@ export class EditorSession {
   }
 
   get configOptions(): acp.SessionConfigOption[] {
-    return configOptionsOf(this.follower.latest, this.sources.models);
+    return configOptionsOf(this.follower.latest, this.sources.models.names);
   }
 
   /** Sends the conversation so far. */

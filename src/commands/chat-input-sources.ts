@@ -4,7 +4,7 @@ import * as z from 'zod';
 import { loadConfig } from '../config/config.ts';
 import { addMcpServers } from '../config/given-mcp-servers.ts';
 import { locate, type Locations } from '../config/locations.ts';
-import { attachmentOf, readAttachments, mentionsIn, type AttachmentContext } from '../context/attachments.ts';
+import { attachmentOf, imagesIn, readAttachments, mentionsIn, type AttachmentContext } from '../context/attachments.ts';
 import { filesUnder } from '../context/list-files.ts';
 import { loadSkills, type Skill, type Skills } from '../context/skills.ts';
 import { writeAtomically } from '../core/atomic-write.ts';
@@ -14,8 +14,8 @@ import { parseJson } from '../core/json.ts';
 import type { Content } from '../core/messages.ts';
 import { readProjectFile, rootFor } from '../core/project-file.ts';
 import { redactor, type Redact } from '../core/secrets.ts';
-import { knownModels } from '../models/catalogue.ts';
 import type { ChatOptions } from '../session/options.ts';
+import { ChatModels } from './chat-models.ts';
 
 const MAX_ENTRIES = 1000;
 const MAX_ENTRY_CHARS = 10_000;
@@ -25,8 +25,7 @@ const entrySchema = z.object({ project: z.string(), text: z.string() });
 
 /** What the chat's input box needs: files and skills to complete, input history, and attachments. */
 export class ChatInputSources {
-  /** The models that have a key or are in the config. Others can be named too. */
-  readonly models: string[];
+  readonly models: ChatModels;
   readonly redact: Redact;
   readonly #context: AttachmentContext;
   #skills: Promise<Skills> | undefined;
@@ -37,14 +36,12 @@ export class ChatInputSources {
     const locations = locate(cwd, env);
     const config = loadConfig(locations, env, {});
     addMcpServers(config, mcpServers);
-    const { toolEnv, secrets, settings, providers } = config;
+    const { toolEnv, secrets } = config;
     this.#context = { ...locations, env: toolEnv };
     this.redact = redactor(secrets);
     this.#locations = locations;
     this.#historyFile = join(locations.home, 'history.jsonl');
-    const usable = [...providers.values()].flatMap(({ name, apiKey }) => (apiKey ? knownModels(name) : []));
-    const configured = [...(settings.model ? [settings.model] : []), ...Object.keys(settings.models)];
-    this.models = [...new Set([...configured, ...usable])];
+    this.models = new ChatModels(config, locations);
   }
 
   /** The skills that the user can invoke. Warnings about broken skills are left to the session. */
@@ -60,6 +57,11 @@ export class ChatInputSources {
   /** The files, folders and URLs that a message names with `@`. */
   mentionsIn(words: string): string[] {
     return mentionsIn(words, this.#context);
+  }
+
+  /** The images whose paths were pasted or dragged into a message. */
+  imagesIn(words: string): string[] {
+    return imagesIn(words, this.#context);
   }
 
   attach(names: string[], signal?: AbortSignal): Promise<Content> {

@@ -4,6 +4,7 @@ import { locate } from '../config/locations.ts';
 import { leavesOf, valueAt, type Path } from '../config/toml-tables.ts';
 import { setTrust, type GuardedSetting } from '../config/trust.ts';
 import { redacted, redactor } from '../core/secrets.ts';
+import type { Surroundings } from '../session/options.ts';
 
 export interface Setting {
   key: string;
@@ -49,6 +50,18 @@ export function trustProject({ revoke }: { revoke: boolean }): Setting[] {
   const config = loadConfig(locations, process.env, {});
   setTrust(locations, revoke ? [] : config.guarded);
   return config.guarded.map((guarded) => withoutSecrets(settingOf(guarded), config));
+}
+
+/** The project's settings that wait for trust. `accept` trusts exactly these, even if the files have changed meanwhile. */
+export function pendingTrust({ cwd = process.cwd(), env = process.env }: Surroundings): {
+  settings: Setting[];
+  accept: () => void;
+} {
+  const locations = locate(cwd, env);
+  const config = loadConfig(locations, env, {});
+  const guarded = config.isTrusted ? [] : config.guarded;
+  const settings = guarded.map((each) => withoutSecrets(settingOf(each), config));
+  return { settings, accept: () => setTrust(locations, guarded) };
 }
 
 function settingOf({ source, path, value }: GuardedSetting): Setting {

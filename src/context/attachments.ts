@@ -8,10 +8,11 @@ import { asImage } from '../core/images.ts';
 import { textOf, type Content } from '../core/messages.ts';
 import { didYouMeanOnDisk, spelledAsOnDisk } from '../core/nearest-path.ts';
 import { fromHome } from '../core/paths.ts';
-import { listProjectFolder, readProjectFile, rootFor, UnreadableFile } from '../core/project-file.ts';
+import { catchUnreadable, listProjectFolder, readProjectFile, rootFor, UnreadableFile } from '../core/project-file.ts';
 import { withImagesScaled } from '../core/scale-images.ts';
-import { pathAndLines, plainPath } from '../core/written-path.ts';
+import { plainPath } from '../core/written-path.ts';
 import { filesUnder } from './list-files.ts';
+import { imagePathsIn } from './pasted-images.ts';
 
 const LARGEST_TEXT_BYTES = 256 * 1024;
 const LARGEST_SOURCE_BYTES = 8 * 1024 * 1024;
@@ -20,9 +21,13 @@ const LARGEST_FILE_BYTES = 64 * 1024 * 1024;
 const MOST_LISTED = 500;
 const DOWNLOAD_MS = 20_000;
 const MAX_REDIRECTS = 20;
+const SIGNATURE_BYTES = 32;
+const MOST_QUOTED_LINES = 200;
 
-/** `@` and a name, which may be in quotes, or have a backslash before each space. */
-const MENTION = /(?<=^|[\s(])@(?:(["'])((?:(?!\1).)+)\1|((?:\\ |\S)+))/g;
+/** `@` and a name, which may be in quotes, or have a backslash before each space. macOS names screenshots with U+202F. */
+const MENTION = /(?<=^|[\s(])@(?:(["'])((?:(?!\1).)+)\1|((?:\\ |[\S\u202f])+))/g;
+/** The lines that may follow a path: `:12`, `:12:5`, `:12-20`, `#L12` or `#L12-L20`. */
+const LINES = /(?::|#L)(\d+)(?::\d+|-L?(\d+))?$/;
 const CODE = /```[^]*?(?:```|$)|`[^`\n]*`/g;
 const WEB = /^https?:\/\//i;
 
@@ -39,6 +44,18 @@ export function mentionsIn(message: string, context: AttachmentContext): string[
     const unpunctuated = bare.replace(/[.,;:!?)'"]+$/, '');
     return WEB.test(bare) ? unpunctuated : ((quoted ? [quoted] : [bare, unpunctuated]).find(exists) ?? []);
   });
+}
+
+/** The images whose paths a message has without an `@`. Paths in code are ignored. */
+export function imagesIn(message: string, context: AttachmentContext): string[] {
+  const isImage = (name: string): boolean => {
+    const path = pathMeantBy(name, context);
+    if (!existsSync(path)) return false;
+    const limits = { root: rootOf(path, context), maxBytes: SIGNATURE_BYTES, cut: true };
+    const start = catchUnreadable(() => readProjectFile(path, limits));
+    return start !== undefined && asImage(start) !== undefined;
+  };
+  return imagePathsIn(message.replace(CODE, '').replace(MENTION, ''), isImage);
 }
 
 /** Reads files, folders and URLs as parts of a message. Throws if any of them cannot be attached. */
@@ -69,7 +86,7 @@ async function readAttachment(name: string, context: AttachmentContext, signal?:
   const { cwd, env } = context;
   if (WEB.test(name)) return readUrl(name, signal);
   const path = pathMeantBy(name, context);
-  const root = rootFor(path, repositoryAround(cwd, env) ?? cwd);
+  const root = rootOf(path, context);
   if (statSync(path, { throwIfNoEntry: false })?.isDirectory()) {
     const files = listProjectFolder(path, root).length > 0 ? await filesUnder(path, env) : [];
     const rest = files.length > MOST_LISTED ? [`[and ${files.length - MOST_LISTED} more files]`] : [];
@@ -77,14 +94,33 @@ async function readAttachment(name: string, context: AttachmentContext, signal?:
   }
   const bytes = readProjectFile(path, { root, maxBytes: LARGEST_FILE_BYTES });
   if (!bytes) throw new UnreadableFile(`it does not exist.${didYouMeanOnDisk(path, cwd)}`);
-  return toContent(name, bytes);
+  const lines = LINES.test(path) ? undefined : LINES.exec(name);
+  if (!lines || asImage(bytes) || isBinary(bytes)) return toContent(name, bytes);
+  const quote = quoteOfLines(decodeText(bytes), Number(lines[1]), Number(lines[2] ?? lines[1]));
+  if (bytes.length > LARGEST_TEXT_BYTES)
+    return toContent(name, Buffer.from(`[The file is too large to attach whole.]\n${quote}`));
+  return [labelled(name, `${decodeText(bytes).trimEnd()}\n\n${quote}`)];
+}
+
+/** Points to lines by quoting them, since a model cannot count the lines of a file. */
+function quoteOfLines(text: string, from: number, to: number): string {
+  const lines = text.replace(/\r?\n$/, '').split(/\r?\n/);
+  const [first, last] = [Math.max(1, Math.min(from, to)), Math.max(1, from, to)];
+  const which = first === last ? `line ${first}` : `lines ${first} to ${last}`;
+  if (first > lines.length) return `[The user points to ${which}, but the file ends at line ${lines.length}.]`;
+  const quoted = lines.slice(first - 1, last).slice(0, MOST_QUOTED_LINES);
+  return [`[The user points to ${which}:]`, ...quoted.map((line, index) => `${first + index}\t${line}`)].join('\n');
+}
+
+function rootOf(path: string, { cwd, env }: AttachmentContext): string {
+  return rootFor(path, repositoryAround(cwd, env) ?? cwd);
 }
 
 /** The name as it is, if that exists. Otherwise it may be quoted, escaped or a URL, or end with a line number. */
 function pathMeantBy(name: string, { cwd, userHome }: AttachmentContext): string {
   const absolute = (path: string): string => spelledAsOnDisk(resolve(cwd, fromHome(path, userHome)));
   const plain = plainPath(name);
-  return [name, plain, pathAndLines(plain).path].map(absolute).find(existsSync) ?? absolute(plain);
+  return [name, plain, plain.replace(LINES, '') || plain].map(absolute).find(existsSync) ?? absolute(plain);
 }
 
 /** HTML becomes the text that a reader sees. html-to-text does that, so that an attachment needs no lynx. */

@@ -1,6 +1,6 @@
 import { MYCO, ROOT, USER, type Address } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
-import { text, type Content } from '../core/messages.ts';
+import { text, textOf, type Content } from '../core/messages.ts';
 import type { EntryOf } from '../rollout/records.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 import { labelled, type Mail } from './envelope.ts';
@@ -32,6 +32,16 @@ export class Mailboxes {
 
   hasUnreadSteering(agent: Address): boolean {
     return this.unread(agent).some(({ from, kind }) => from === USER && kind === 'message');
+  }
+
+  /** Takes back the user's last unread message, and resolves with its text, or with undefined if all have been read. */
+  async withdrawSteer(agent: Address): Promise<string | undefined> {
+    const mail = this.rollout.state
+      .agent(agent)
+      .unread.findLast(({ from, kind }) => from === USER && kind === 'message');
+    if (!mail) return undefined;
+    await this.rollout.append({ type: 'mail.withdrawn', agent, mail: mail.seq });
+    return textOf(mail.content.slice(0, 1));
   }
 
   /**

@@ -31,6 +31,8 @@ interface Offer {
 export class McpServers {
   readonly tools: McpTool[] = [];
   readonly prompts = new McpPrompts();
+  /** Why each server that is left out of the session is. */
+  readonly problems = new Map<string, string>();
   readonly #connections: McpConnection[];
   readonly #routes = new Map<string, { connection: McpConnection; tool: ListedTool }>();
   readonly #instructions = new Map<string, string>();
@@ -42,6 +44,7 @@ export class McpServers {
   ) {
     const enabled = Object.entries(servers).filter(([, settings]) => settings.enabled);
     const surplus = enabled.slice(MOST_MCP_SERVERS).map(([name]) => name);
+    for (const name of surplus) this.problems.set(name, `a session has at most ${MOST_MCP_SERVERS} servers.`);
     if (surplus.length > 0)
       warn(`A session has at most ${MOST_MCP_SERVERS} MCP servers. Left out: ${someOf(surplus)}.`);
     this.#connections = enabled
@@ -98,6 +101,7 @@ export class McpServers {
     if (tools.status === 'rejected') {
       await connection.close();
       report('is left out of this session', tools.reason);
+      this.problems.set(connection.name, messageOf(tools.reason));
       return undefined;
     }
     if (prompts.status === 'rejected') report('cannot list its prompts', prompts.reason);

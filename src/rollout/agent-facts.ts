@@ -120,6 +120,11 @@ export function receiveMail(agent: MutableAgentFacts, mail: RecordOf<'mail'>): v
     agent.steering.push({ seq, text: textOf(mail.content.slice(0, 1)), read: false });
 }
 
+export function withdrawMail(agent: MutableAgentFacts, mail: number): void {
+  agent.unread = agent.unread.filter(({ seq }) => seq !== mail);
+  agent.steering = agent.steering.filter(({ seq }) => seq !== mail);
+}
+
 export function markRead(agent: MutableAgentFacts, seqs: Set<number>): void {
   const assigns = ({ seq, kind, from }: RecordOf<'mail'>): boolean =>
     seqs.has(seq) && (kind === 'assignment' || from === USER || from === parentOf(agent.address));

@@ -279,6 +279,8 @@ export const entrySchema = z.discriminatedUnion('type', [
   /** Pauses or unpauses the agent and all below it. */
   entry('agent.paused', { agent, paused: z.boolean() }),
   mailEntry,
+  /** The user took back a message before `agent` had read it. `mail` is the message's `seq`. */
+  entry('mail.withdrawn', { agent, mail: z.number() }),
   ...approvalEntries,
   ...planEntries,
   ...pullRequestEntries,

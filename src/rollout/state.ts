@@ -9,6 +9,7 @@ import {
   newAgentFacts,
   noteExternalUsage,
   receiveMail,
+  withdrawMail,
   reopenAgent,
   retryAgent,
   type AgentFacts,
@@ -174,6 +175,9 @@ export class SessionFold extends PlanRecords {
 
       case 'mail':
         this.#applyMail(record);
+        break;
+      case 'mail.withdrawn':
+        withdrawMail(this.agent(record.agent), record.mail);
         break;
       case 'prompt':
         markRead(this.agent(record.agent), new Set(record.mail));

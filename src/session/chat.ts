@@ -24,6 +24,8 @@ export async function startChat({ signal, ...options }: ChatOptions): Promise<Ru
     const setup = await resolveRootSetup(session);
     isEmpty = () => rollout.state.agents.size <= 1 && !rollout.state.agents.get(ROOT)?.isAssigned;
     return async () => {
+      if (options.renewTools && supervisor.registry.has(ROOT))
+        supervisor.respawn({ address: ROOT, role: setup.role, model: setup.model, priority: Infinity });
       const started = startRoot(session, setup, undefined);
       const root = supervisor.registry.get(ROOT);
       supervisor.update(root, { isChatRoot: true });

@@ -42,6 +42,8 @@ export interface ChatOptions extends SessionOptions {
   session?: string;
   /** Servers besides those of the config, for as long as this process runs the chat. They are not recorded. */
   mcpServers?: GivenMcpServers;
+  /** Gives the root of a continued chat the tools that the config has now, in place of those that it began with. */
+  renewTools?: boolean;
 }
 
 export interface DraftOptions extends SessionOptions {

@@ -7,7 +7,7 @@ import type { Rollout } from '../rollout/rollout.ts';
 import { ancestorsOf, hasWorker, readsMail, type LiveAgent } from './registry.ts';
 import type { Supervisor } from './supervisor.ts';
 
-/** Decides who may mail whom, and who else is told. Both methods resolve when all their mail is durable. */
+/** Decides who may mail whom, and who else is told. Each method resolves when all its mail is durable. */
 export class MailRouter {
   constructor(
     private readonly supervisor: Supervisor,
@@ -46,6 +46,13 @@ export class MailRouter {
     if (parent) sent.push(putNotice(this.rollout, parent.address, notice));
     await Promise.all(sent);
     return readers.map(({ address }) => address);
+  }
+
+  /** Tells the agent that `steer` told of a message that the user has taken it back. */
+  async reportWithdrawal(to: LiveAgent, words: string): Promise<void> {
+    const parent = ancestorsOf(to).find(readsMail);
+    const notice = `For your information, the user took this back before ${to.address} read it:\n\n${words}`;
+    if (parent) await putNotice(this.rollout, parent.address, notice);
   }
 
   /** Throws if the agent's task never started, since mail would start its worker with no task prompt and no folder. */

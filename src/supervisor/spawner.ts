@@ -1,5 +1,5 @@
 import type { Settings } from '../config/schema.ts';
-import { modellessRole, type Role, type Roles } from '../context/roles.ts';
+import { HOST_TOOLS, modellessRole, type Role, type Roles } from '../context/roles.ts';
 import { childOf, isValidName, NAME_RULE, type Address } from '../core/address.ts';
 import { MycoError, toolFailure } from '../core/errors.ts';
 import { text } from '../core/messages.ts';
@@ -83,11 +83,19 @@ export class Spawner {
     return [`Started ${address}.`, ...(prepared?.warnings ?? [])].join(' ');
   }
 
+  /** Starts a fresh reviewer that can only read, whatever the role's file says. Resolves with its address. */
+  async reviewer(parent: LiveAgent, task: string): Promise<Address> {
+    const role = { ...this.deps.roles.named('reviewer'), readOnly: HOST_TOOLS };
+    const named = await this.#modelFor(parent, role.model);
+    const address = this.#checkLimitsAndName(parent, freeNameBelow(parent, 'review'));
+    this.supervisor.register({ address, role, model: named?.externalAgent ? parent.model : named });
+    await this.supervisor.deliver({ to: address, from: parent.address, kind: 'assignment', content: text(task) });
+    return address;
+  }
+
   /** Runs a plan under a child that has no worker. */
   async plan(parent: LiveAgent, file: string, callId?: string): Promise<string> {
-    const taken = new Set(parent.children.map(({ address }) => address));
-    let name = 'plan';
-    for (let count = 2; taken.has(childOf(parent.address, name)); count++) name = `plan-${count}`;
+    const name = freeNameBelow(parent, 'plan');
     const address = this.#checkLimitsAndName(parent, name);
     refuseIfReadOnly(parent);
     const prepared = await (await this.deps.orchestrator()).plan(parent, address, file, callId !== undefined);
@@ -157,4 +165,11 @@ function assignmentText(
   const where = isolation === 'worktree' ? '' : folder;
   // A fork keeps its parent's system prompt, so its role has to be told here.
   return paragraphs(who + where, fork && role !== parent.role && role.prompt, task);
+}
+
+function freeNameBelow(parent: LiveAgent, stem: string): string {
+  const taken = new Set(parent.children.map(({ address }) => address));
+  let name = stem;
+  for (let count = 2; taken.has(childOf(parent.address, name)); count++) name = `${stem}-${count}`;
+  return name;
 }

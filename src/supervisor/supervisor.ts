@@ -21,6 +21,7 @@ import { WorkerRunner, type WorkerRunnerDeps } from './run-and-restart.ts';
 
 /** How often an `agent_end` hook may send back an agent that says that it is done. */
 const MOST_OBJECTIONS = 3;
+const LONGEST_SHOWN_OUTCOME = 16_000;
 
 export interface SupervisorDeps extends WorkerRunnerDeps {
   hostTools: Pick<HostTools, 'onMail' | 'jobsOf' | 'stop' | 'release'>;
@@ -83,7 +84,7 @@ export class Supervisor {
     return agent;
   }
 
-  /** Changes what an agent is, before its worker has ever run. It keeps its place in the tree, and its mail. */
+  /** Changes what an agent is, while its worker is not running. It keeps its place in the tree, and its mail. */
   respawn(options: AgentOptions): void {
     const { role, model, workerKind, readOnly, hosts } = this.#spawn(options);
     Object.assign(this.registry.get(options.address), { role, model, workerKind, readOnly, hosts });
@@ -333,7 +334,7 @@ export class Supervisor {
       recorded.push(this.deliver(outcomeMail(address, parent.address, outcome)));
       // The root of a chat that has had no prompt is not woken to read the outcome, so the user is shown it.
       if (parent.isChatRoot && !this.#factsOf(parent).isAssigned) {
-        const message = `${address} is ${outcome.status}.\n${describeOutcome(outcome, 2000)}`;
+        const message = `${address} is ${outcome.status}.\n${describeOutcome(outcome, LONGEST_SHOWN_OUTCOME)}`;
         rollout.notify('info', message);
       }
     }

@@ -25,7 +25,7 @@ export const MODEL_COMMANDS: SlashCommand[] = [
     argument: '[PROVIDER/ID]',
     description: 'Change the model',
     async run(view, name) {
-      const model = name || (await view.display.choose('Which model?', view.sources.models.map(toChoice)));
+      const model = name || (await view.display.choose('Which model?', view.sources.models.names.map(toChoice)));
       if (!model) return;
       await (await view.control()).retune({ model });
       view.print(`The root's model is now ${oneLine(model)}.`);

@@ -100,11 +100,15 @@ export function fleetControls(session: string, follower: Follower, recentEvents:
     // The MCP servers of a run on a fleet are those of its workers.
     prompts: async () => [],
     completePrompt: async () => [],
+    mcpStates: async () => [],
     retry: (request) => follower.retry(request),
     compact: async () => unavailable('Compacting by hand'),
     changes: async () => unavailable('A diff'),
     retitle: async () => unavailable('A new title'),
     retune: async () => unavailable('A change of model'),
+    withdraw: async () => unavailable('Taking back a message'),
+    review: async () => unavailable('A review by hand'),
+    contextUse: async () => unavailable('A look at the context'),
     shell: async () => unavailable('A command'),
     orchestrate: async () => unavailable('Another plan'),
   };

@@ -3,6 +3,7 @@ import { startOf } from '../../core/cuts.ts';
 import { CANCELLED_BY_USER, MycoError } from '../../core/errors.ts';
 import { redacted } from '../../core/secrets.ts';
 import { readUncommittedChanges } from '../../git/uncommitted-changes.ts';
+import { gitWithoutHost } from '../../git/in-process-git.ts';
 import { putNotice, type Mailboxes } from '../../mailbox/mailboxes.ts';
 import type { Approvals } from '../../supervisor/approvals.ts';
 import type { MailRouter } from '../../supervisor/mail-router.ts';
@@ -11,6 +12,9 @@ import type { Spawner } from '../../supervisor/spawner.ts';
 import type { Supervisor } from '../../supervisor/supervisor.ts';
 import { invokedBy, type Extensions } from '../../tool-runtime/extensions.ts';
 import type { HostTools } from '../../tool-runtime/host-tools.ts';
+import { contextUseOf } from './context-use.ts';
+import { mcpStatesOf } from './mcp-states.ts';
+import { reviewRequestFor } from './review-request.ts';
 import type { Control } from './socket.ts';
 import { buildViewUpdate, type ViewUpdateDeps } from './view-update.ts';
 import { LONGEST_TITLE } from '../store.ts';
@@ -66,6 +70,8 @@ export function createControlHandlers(deps: ControlDeps, preflight: Preflight): 
     retitle: ({ title }) => retitle(title),
     prompts: async () => deps.extensions.mcp?.prompts.commands() ?? [],
     completePrompt: async ({ line }) => deps.extensions.mcp?.prompts.complete(line) ?? [],
+    contextUse: ({ agent }) => contextUseOf(registry.find(agent).address, rollout),
+    mcpStates: async () => redacted(mcpStatesOf(preflight.config, deps.extensions.mcp), deps.redact),
     async steer({ agent: name, text: words, interrupt, attachments = [] }, signal) {
       const agent = registry.find(name);
       approvals.noteMessage();
@@ -75,6 +81,13 @@ export function createControlHandlers(deps: ControlDeps, preflight: Preflight): 
         rollout.state.meta.title || retitle(words),
       ]);
       return readers;
+    },
+    async withdraw({ agent: name }) {
+      const agent = registry.find(name);
+      // An agent whose worker is not running may have been woken for this very message, and must have something to read.
+      const words = agent.runningWorker && (await mailboxes.withdrawSteer(agent.address));
+      if (words !== undefined) await mailRouter.reportWithdrawal(agent, words);
+      return words ?? null;
     },
     async pause({ agent: name, paused }) {
       const agent = registry.find(name);
@@ -115,6 +128,18 @@ export function createControlHandlers(deps: ControlDeps, preflight: Preflight): 
       const answer = await hostTools.apiFor(root).bash({ command, unconfined: true, limits: SHELL_LIMITS }, signal);
       await tell(root, `The user ran this themselves: ${command}\n\n<output>\n${answer.words}\n</output>`);
       return { ...answer, words: deps.redact(answer.words) };
+    },
+    async review({ target }) {
+      const root = chatRoot();
+      const git = gitWithoutHost(preflight.locations.cwd, preflight.config.toolEnv);
+      const { subject, task } = await reviewRequestFor(target, git);
+      const reviewer = await spawner.reviewer(root, task);
+      const relay = 'When it reports, give the user all of its findings, and change nothing until they ask.';
+      await Promise.all([
+        tell(root, `The user has asked ${reviewer} to review ${subject}. ${relay}`),
+        rollout.state.meta.title || retitle(`Review of ${subject}`),
+      ]);
+      return { reviewer, subject };
     },
     async orchestrate({ plan }) {
       const root = chatRoot();

@@ -9,6 +9,8 @@ import { client, serve, type Api } from '../../core/rpc.ts';
 import { listenIn, tryConnect } from '../../core/sockets.ts';
 import { WakingTimer } from '../../core/waking-timer.ts';
 import { uncommittedChangesSchema } from '../../git/uncommitted-changes.ts';
+import { contextUseSchema } from './context-use.ts';
+import { mcpStateSchema } from './mcp-states.ts';
 import { viewQuerySchema, viewUpdateSchema } from './view-update.ts';
 import { treeSchema } from './views.ts';
 
@@ -29,6 +31,8 @@ const controlContract = {
     }),
     result: z.array(z.string()),
   },
+  /** Takes back the user's last message to an agent. Gives its text, or null if the agent has read it. */
+  withdraw: { params: z.object({ agent: z.string() }), result: z.string().nullable() },
   /** `pause` and `cancel` give the full address of `agent`. */
   pause: { params: z.object({ agent: z.string(), paused: z.boolean() }), result: z.string() },
   cancel: { params: z.object({ agent: z.string() }), result: z.string() },
@@ -57,6 +61,13 @@ const controlContract = {
   retune: { params: z.object({ model: z.string().optional(), effort: z.enum(EFFORTS).optional() }), result: z.void() },
   shell: { params: z.object({ command: z.string() }), result: z.object({ words: z.string(), isError: z.boolean() }) },
   orchestrate: { params: z.object({ plan: z.string() }), result: z.string() },
+  /** Starts a reviewer of a branch or a range, or else of the uncommitted changes, in a chat. */
+  review: {
+    params: z.object({ target: z.string().optional() }),
+    result: z.object({ reviewer: z.string(), subject: z.string() }),
+  },
+  contextUse: { params: z.object({ agent: z.string() }), result: contextUseSchema },
+  mcpStates: { params: z.void(), result: z.array(mcpStateSchema) },
   /** The prompts of the MCP servers, as commands, and what may take the place of the last word of one that is being typed. */
   prompts: {
     params: z.void(),
