@@ -17,7 +17,10 @@ export function withAgentFlags(command: Command): Command {
 /** The flags that say which model works, and within what limits. */
 export function withModelFlags(command: Command): Command {
   return command
-    .option('--model <provider/id>', 'the model (default: as before, from the config, or from the keys that are set)')
+    .option(
+      '-m, --model <provider/id>',
+      'the model (default: as before, from the config, or from the keys that are set)',
+    )
     .addOption(oneOf('--effort <level>', 'how hard the model thinks (default: high)', EFFORTS))
     .option('--budget <usd>', 'the most that the whole session may spend', parseDollars)
     .addOption(sandboxOption('auto: sandbox every agent but the root, if possible; on: the root too'));

@@ -32,6 +32,7 @@ import { addWorker } from './commands/worker.ts';
 import { addExamples } from './examples.ts';
 import { exitCodeOfError } from './exit-codes.ts';
 import { groupHelp } from './help.ts';
+import { adviceOnUnknownFlag } from './habit-flags.ts';
 import { printError, printJson } from './output.ts';
 import { refuseStrayCommands } from './stray-command.ts';
 
@@ -109,8 +110,8 @@ function fail(thrown: unknown): void {
   process.exitCode = exitCodeOfError(error);
 }
 
-function hintFor({ code }: CommanderError): string | undefined {
+function hintFor({ code, message }: CommanderError): string | undefined {
   return code === 'commander.unknownOption'
-    ? 'Run `myco --help`. Text that starts with a dash goes after `--`.'
+    ? (adviceOnUnknownFlag(message) ?? 'Run `myco --help`. Text that starts with a dash goes after `--`.')
     : undefined;
 }

@@ -28,6 +28,7 @@ export { plural, someOf } from './core/text.ts';
 export { dollars, promptTokens } from './core/usage.ts';
 export type { WorkerEvent, WorkerOptions } from './fleet/worker/options.ts';
 export type { UncommittedChanges } from './git/uncommitted-changes.ts';
+export { closestName } from './plan/closest-name.ts';
 export type { CheckReport } from './report/session-history.ts';
 export type { Step } from './report/critical-path.ts';
 export type { AgentReport, TaskReport } from './report/report.ts';

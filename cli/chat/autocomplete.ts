@@ -2,7 +2,7 @@ import { visibleWidth, type AutocompleteItem, type AutocompleteProvider } from '
 import fuzzysort from 'fuzzysort';
 import { EFFORTS, fallBackTo } from '../../src/internal.ts';
 import { oneLine, printable } from '../tui/text.ts';
-import { messageCommands, SLASH_COMMANDS } from './slash-commands.ts';
+import { messageCommands, SLASH_COMMANDS, withOwnCommands } from './slash-commands.ts';
 import { paint } from './style.ts';
 import type { View } from './view.ts';
 
@@ -44,8 +44,10 @@ export function createAutocomplete(view: Pick<View, 'sources' | 'session'>): Aut
 
   const suggest = async (beforeCursor: string): Promise<AutocompleteItem[]> => {
     if (TOKENS.command.test(beforeCursor)) {
-      const starting = [...SLASH_COMMANDS, ...(await messageCommands(view))]
-        .filter(({ name }) => `/${name}`.startsWith(beforeCursor))
+      const starting = withOwnCommands(SLASH_COMMANDS, await messageCommands(view))
+        .filter(({ name, isUnlisted }) =>
+          isUnlisted ? `/${name}` === beforeCursor : `/${name}`.startsWith(beforeCursor),
+        )
         .sort((a, b) => Number(`/${b.name}` === beforeCursor) - Number(`/${a.name}` === beforeCursor));
       const items = starting.map(({ name, argument = '', description }) => ({
         value: `/${name} `,
@@ -56,6 +58,12 @@ export function createAutocomplete(view: Pick<View, 'sources' | 'session'>): Aut
     }
     const argument = TOKENS.argument.exec(beforeCursor)?.[0];
     if (argument !== undefined) {
+      // A word such as `opus` gets no suggestions, so that Enter sends the line, and the newest is chosen.
+      if (
+        beforeCursor.startsWith('/model') &&
+        (argument === 'default' || sources.models.meantBy(argument) !== argument)
+      )
+        return [];
       return bestMatches(argument, await argumentChoices(beforeCursor)).map((value) => ({ value, label: value }));
     }
     const mention = TOKENS.mention.exec(beforeCursor)?.[0];

@@ -19,7 +19,11 @@ const LEAVING_SIGNALS = STOP_SIGNALS.filter((signal) => signal !== 'SIGINT' || i
 /** Shows a new or resumed chat until the user leaves. */
 export async function runChat(options: ChatOptions, firstMessage?: string): Promise<void> {
   const sources = await openChatInputSources(options);
-  const view = new View(await openChat(options), sources, { ...options, session: undefined });
+  const remembered = options.session || options.agent ? {} : await sources.models.remembered();
+  const { model = remembered.model, effort = remembered.effort } = options;
+  if (model !== options.model)
+    printStderr(paint('dim', `Using ${oneLine(model ?? '')}, as you last chose. \`/model default\` forgets that.`));
+  const view = new View(await openChat({ ...options, model, effort }), sources, { ...options, session: undefined });
   const onSignal = (signal: StopSignal): void => {
     process.exitCode = exitCodeOfRun('cancelled', signal);
     view.leave();

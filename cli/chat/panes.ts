@@ -3,6 +3,8 @@ import { truncate, LIST_THEME, paint } from './style.ts';
 import type { Choice } from './view.ts';
 
 const MAX_VISIBLE_ROWS = 10;
+/** What Ctrl-R acts as, since in a shell's search it goes to the next match. */
+const DOWN = '\x1b[B';
 
 /** A widget that replaces the editor, and receives the keys, until it closes. */
 export interface Pane {
@@ -36,6 +38,7 @@ export class Picker implements Pane {
   onKey(key: string): void {
     if (isEscape(key)) return this.onDone(undefined);
     if (matchesKey(key, 'enter')) return this.onDone(this.#list.getSelectedItem()?.value);
+    if (matchesKey(key, 'ctrl+r')) return this.#list.handleInput(DOWN);
     const typed = decodeKittyPrintable(key) ?? (/^\P{C}+$/u.test(key) ? key : undefined);
     if (typed === undefined && !matchesKey(key, 'backspace')) return this.#list.handleInput(key);
     this.#filter = typed === undefined ? this.#filter.slice(0, -1) : this.#filter + typed;

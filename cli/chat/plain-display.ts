@@ -17,6 +17,7 @@ export class PlainDisplay implements Display {
   #submitted: Promise<unknown> = Promise.resolve();
   /** Set while `choose` waits for the user to type the number of a choice. */
   #onAnswer: ((line: string) => void) | undefined;
+  #lastQuestion: Promise<string | undefined> = Promise.resolve(undefined);
   #isPromptDue = true;
   readonly #announcedApprovals = new Set<string>();
   readonly #onInterrupt = (): void => {
@@ -69,7 +70,11 @@ export class PlainDisplay implements Display {
     this.#isPromptDue = false;
   }
 
-  async choose(title: string, choices: Choice[]): Promise<string | undefined> {
+  choose(title: string, choices: Choice[]): Promise<string | undefined> {
+    return (this.#lastQuestion = this.#lastQuestion.then(() => this.#ask(title, choices)));
+  }
+
+  async #ask(title: string, choices: Choice[]): Promise<string | undefined> {
     const listed = choices
       .slice(0, MAX_CHOICES)
       .map(({ label, description = '' }, index) => `${index + 1}. ${label}  ${description}`);

@@ -1,9 +1,12 @@
-import { Editor, matchesKey, TUI, visibleWidth } from '@earendil-works/pi-tui';
+import { matchesKey, TUI, visibleWidth } from '@earendil-works/pi-tui';
 import { oneLine } from '../tui/text.ts';
 import { createAutocomplete } from './autocomplete.ts';
 import { wrappedRequestLines } from './approval-lines.ts';
+import { EditorKeys } from './editor-keys.ts';
+import { MessageEditor } from './message-editor.ts';
 import { Picker, type Pane } from './panes.ts';
 import { Screen } from './screen.ts';
+import { typedCommand } from './slash-commands.ts';
 import {
   activityLines,
   approvalNotice,
@@ -12,7 +15,7 @@ import {
   runningLines,
   spinnerLine,
 } from './status-lines.ts';
-import { styler, truncate, LIST_THEME, paint, sanitize, revealControls } from './style.ts';
+import { styler, truncate, LIST_THEME, paint, revealControls } from './style.ts';
 import { stopsOnCtrlC, stopTurn, submit } from './user-input.ts';
 import { TreePane } from './tree-pane.ts';
 import type { Choice, Display, View } from './view.ts';
@@ -25,8 +28,11 @@ const FOLDED_RUNNING_LINES = 8;
 /** The display for a full terminal: an editor, status lines and panes, redrawn below the transcript. */
 export class RichDisplay extends Screen implements Display {
   readonly showsRunningOutput = true;
-  readonly #editor: Editor;
+  readonly #editor: MessageEditor;
+  readonly #editorKeys: EditorKeys;
   #pane: Pane | undefined;
+  /** A question that comes up while a pane is open waits for it to close. */
+  readonly #waitingForPane: (() => void)[] = [];
   /** The latest submitted input. Each submission waits for the previous one, so that input is handled in order. */
   #submitted: Promise<unknown> = Promise.resolve();
   #secondPressDeadline = 0;
@@ -36,10 +42,11 @@ export class RichDisplay extends Screen implements Display {
     // pi-tui's renderer clears the scrollback on each resize, so its TUI is used only to pass on the editor's redraw requests.
     const tui = Object.assign(new TUI(this.terminal), { requestRender: () => this.refresh() });
     const theme = { borderColor: styler('dim'), selectList: LIST_THEME };
-    this.#editor = new Editor(tui, theme, { paddingX: 2, autocompleteMaxVisible: 8 });
+    this.#editor = new MessageEditor(tui, theme, { paddingX: 2, autocompleteMaxVisible: 8 });
     this.#editor.setAutocompleteProvider(createAutocomplete(view));
-    for (const typed of view.sources.history()) this.#editor.addToHistory(sanitize(typed));
-    this.#editor.onSubmit = (typed) => this.enter(typed);
+    for (const typed of view.sources.history()) this.#editor.addToHistory(typed);
+    this.#editor.onMessage((typed) => this.enter(typed));
+    this.#editorKeys = new EditorKeys(view, this.#editor, (work) => this.#lendTerminal(work));
   }
 
   override open(): void {
@@ -54,12 +61,13 @@ export class RichDisplay extends Screen implements Display {
     this.view.sources.remember(typed);
     this.#submitted = this.#submitted.then(async () => {
       const isAccepted = await submit(this.view, typed);
-      if (!isAccepted && !typed.startsWith('/') && !this.#editor.getText()) this.#editor.setText(typed);
+      if (!isAccepted && !typedCommand(typed) && !this.#editor.getText()) this.#editor.setText(typed);
       this.refresh();
     });
   }
 
-  choose(title: string, choices: Choice[]): Promise<string | undefined> {
+  async choose(title: string, choices: Choice[]): Promise<string | undefined> {
+    while (this.#pane) await new Promise<void>((resolve) => this.#waitingForPane.push(resolve));
     return new Promise((resolve) =>
       this.#setPane(new Picker(title, choices, (value) => resolve((this.#setPane(undefined), value)))),
     );
@@ -74,6 +82,7 @@ export class RichDisplay extends Screen implements Display {
 
   #setPane(pane: Pane | undefined): void {
     this.#pane = pane;
+    for (const wake of this.#waitingForPane.splice(0)) wake();
     this.refresh();
   }
 
@@ -89,7 +98,7 @@ export class RichDisplay extends Screen implements Display {
     else if (matchesKey(key, 'ctrl+c')) this.#onInterrupt();
     else if (matchesKey(key, 'ctrl+d') && !this.#editor.getText())
       this.#leave(!view.latest.agent.isAtWork && view.latest.othersAtWork === 0);
-    else if (!matchesKey(key, 'escape') || this.#editor.isShowingAutocomplete()) this.#editor.handleInput(key);
+    else if (!matchesKey(key, 'escape') || this.#editor.isShowingAutocomplete()) this.#editorKeys.handle(key);
     else if (!stopTurn(view) && view.focus !== '/') view.runInBackground(view.stepInto('/'));
     this.refresh();
   }
@@ -136,10 +145,13 @@ export class RichDisplay extends Screen implements Display {
   }
 
   async #suspend(): Promise<void> {
-    await this.close();
     // `kill` returns only when the shell resumes this process.
-    process.kill(process.pid, 'SIGTSTP');
-    super.open();
+    await this.#lendTerminal(async () => process.kill(process.pid, 'SIGTSTP'));
+  }
+
+  async #lendTerminal<T>(work: () => Promise<T>): Promise<T> {
+    await this.close();
+    return work().finally(() => this.view.isLeaving || super.open());
   }
 
   protected liveLines(width: number, rows: number): string[] {

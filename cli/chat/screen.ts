@@ -24,6 +24,7 @@ export abstract class Screen {
   #unprinted: string[] = [];
   /** The live lines that are on the screen. Undefined when unknown, as after a resize. */
   #shown: string | undefined;
+  #unsent = '';
   #isOpen = false;
   #needsRedraw = false;
   #drawing: Promise<void> | undefined;
@@ -64,6 +65,12 @@ export abstract class Screen {
     this.refresh();
   }
 
+  /** Writes an escape sequence of myco's own, between two frames. */
+  sendSequence(sequence: string): void {
+    this.#unsent += sequence;
+    this.refresh();
+  }
+
   refresh(): void {
     this.#needsRedraw = true;
     if (this.#isOpen) this.#drawing ??= this.#drawUntilCurrent();
@@ -92,6 +99,9 @@ export abstract class Screen {
     do {
       await sleep(FRAME_MS);
       this.#needsRedraw = false;
+      const sequences = this.#unsent;
+      this.#unsent = '';
+      await writeToStdout(sequences);
       const { columns, rows } = this.terminal;
       await writeToStdout(this.#frame(this.liveLines(columns, rows - 1).slice(-Math.max(1, rows - 1))));
     } while (this.#needsRedraw && this.#isOpen);

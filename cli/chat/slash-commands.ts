@@ -1,12 +1,15 @@
-import { fallBackTo } from '../../src/internal.ts';
+import { closestName, fallBackTo } from '../../src/internal.ts';
 import { columns } from '../tui/columns.ts';
 import { oneLine } from '../tui/text.ts';
 import { AGENT_COMMANDS } from './commands/agents.ts';
 import { APPROVAL_COMMANDS } from './commands/approvals.ts';
 import { printTable, type CommandListing, type SlashCommand } from './commands/command.ts';
 import { MODEL_COMMANDS } from './commands/model.ts';
+import { POINTER_COMMANDS } from './commands/pointers.ts';
+import { PROJECT_COMMANDS } from './commands/project.ts';
 import { SESSION_COMMANDS } from './commands/sessions.ts';
 import { STATUS_COMMANDS } from './commands/status.ts';
+import { TRANSCRIPT_COMMANDS } from './commands/transcript.ts';
 import { WORK_COMMANDS } from './commands/work.ts';
 import { paint } from './style.ts';
 import type { View } from './view.ts';
@@ -18,10 +21,34 @@ const KEY_HELP = [
   ['Ctrl-T', 'The tree: step into, pause or cancel any agent'],
   ['Ctrl-O', 'Open or fold output, diffs and thinking; or answer a request that waits'],
   ['Ctrl-Y, Ctrl-A', 'Allow a waiting request once, or always'],
+  ['Up', 'Take back a message that is still unread; or earlier messages'],
+  ['Ctrl-R', 'Search earlier messages'],
+  ['Ctrl-G', 'Write the message in $VISUAL or $EDITOR'],
+  ['Ctrl-V', "Attach the clipboard's image"],
   ['@path, @URL', 'Attach a file, an image, a folder or a page'],
   ['!command', 'Run a command, and show the agent its output'],
   ['Ctrl-D', 'Leave'],
 ];
+
+/** Other names for commands. */
+const ALIASES = new Map(
+  Object.entries({
+    exit: 'quit',
+    usage: 'session',
+    stats: 'session',
+    reset: 'new',
+    continue: 'resume',
+    rename: 'title',
+    bashes: 'jobs',
+    tasks: 'jobs',
+  }),
+);
+
+/** These always mean myco's command. Any other gives way to a skill or custom command, so that adding one breaks no one's. */
+const RESERVED_NAMES = new Set([
+  ...['help', 'quit', 'exit', 'new', 'resume', 'sessions', 'fork', 'title', 'session', 'compact', 'model', 'effort'],
+  ...['hosts', 'tree', 'orchestrate', 'jobs', 'interrupt', 'pause', 'unpause', 'cancel', 'approve', 'deny'],
+]);
 
 export const SLASH_COMMANDS: SlashCommand[] = [
   {
@@ -29,7 +56,7 @@ export const SLASH_COMMANDS: SlashCommand[] = [
     terminalOnly: true,
     description: 'Show the commands and the keys',
     async run(view) {
-      const commands = [...SLASH_COMMANDS, ...(await messageCommands(view))];
+      const commands = withOwnCommands(SLASH_COMMANDS, await messageCommands(view)).filter((each) => !each.isUnlisted);
       const rows = [
         ...commands.map((each) => [`/${each.name} ${each.argument ?? ''}`, each.description]),
         [],
@@ -42,6 +69,9 @@ export const SLASH_COMMANDS: SlashCommand[] = [
   ...STATUS_COMMANDS,
   ...WORK_COMMANDS,
   ...MODEL_COMMANDS,
+  ...PROJECT_COMMANDS,
+  ...TRANSCRIPT_COMMANDS,
+  ...POINTER_COMMANDS,
   ...AGENT_COMMANDS,
   ...APPROVAL_COMMANDS,
   { name: 'quit', terminalOnly: true, description: 'Leave', run: async (view) => view.leave() },
@@ -51,6 +81,34 @@ export const SLASH_COMMANDS: SlashCommand[] = [
 export function typedCommand(typed: string): { name: string; argument: string } | undefined {
   const [, name, argument = ''] = /^\/([a-z][\w:-]*)(?:\s+(.*))?$/s.exec(typed) ?? [];
   return name === undefined ? undefined : { name, argument: argument.trim() };
+}
+
+/** The commands on offer: myco's, and the user's `own`. Each name is there once, as the one that it runs. */
+export function withOwnCommands(builtIn: SlashCommand[], own: CommandListing[]): CommandListing[] {
+  const usable = own.filter(({ name }) => !RESERVED_NAMES.has(name));
+  return [...builtIn.filter(({ name }) => !usable.some((each) => each.name === name)), ...usable];
+}
+
+/** What `/name` is among `builtIn`: one of them, a `message` that the session expands, or undefined if it is unknown. */
+export async function commandNamed<Command extends SlashCommand>(
+  name: string,
+  builtIn: Command[],
+  view: Pick<View, 'sources' | 'session' | 'control'>,
+): Promise<Command | 'message' | undefined> {
+  const command = builtIn.find((known) => known.name === (ALIASES.get(name) ?? name));
+  if (command && RESERVED_NAMES.has(name)) return command;
+  // Only a session that runs knows the prompts of its MCP servers.
+  if (!command) await view.control();
+  return (await messageCommands(view)).some((own) => own.name === name) ? 'message' : command;
+}
+
+/** The command that `name` misspells or begins, if there is one. */
+export async function nearestCommand(
+  name: string,
+  view: Pick<View, 'sources' | 'session'>,
+): Promise<string | undefined> {
+  const names = [...[...SLASH_COMMANDS, ...(await messageCommands(view))].map((each) => each.name), ...ALIASES.keys()];
+  return closestName(name, names) ?? names.find((known) => known.startsWith(name) || name.startsWith(known));
 }
 
 /** The commands that are sent as messages, to which the session attaches a skill or the prompt of an MCP server. */

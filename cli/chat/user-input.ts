@@ -2,11 +2,12 @@ import { fallBackTo } from '../../src/internal.ts';
 import { usageError } from '../output.ts';
 import { deliveredTo } from '../wording.ts';
 import { outputLines } from './output-lines.ts';
-import { messageCommands, SLASH_COMMANDS, typedCommand } from './slash-commands.ts';
+import { commandNamed, nearestCommand, SLASH_COMMANDS, typedCommand } from './slash-commands.ts';
 import { wrapWithBullet, paint, sanitize } from './style.ts';
 import type { View } from './view.ts';
 
 const MAX_SHELL_LINES = 40;
+const NO_MEMORY_SHORTCUT = '# is no shortcut here. To keep a note, say "remember that…", or see /memory.';
 
 /** Acts on what the user has typed: a command, a `!command`, or a message. Resolves with false if it was refused. */
 export async function submit(view: View, typed: string): Promise<boolean> {
@@ -25,19 +26,17 @@ export async function submit(view: View, typed: string): Promise<boolean> {
 }
 
 async function runCommand(view: View, name: string, argument: string, typed: string): Promise<unknown> {
-  const command = SLASH_COMMANDS.find((known) => known.name === (name === 'exit' ? 'quit' : name));
-  if (command) return command.run(view, argument);
-  // Only a session that runs knows the prompts of its MCP servers.
-  await view.control();
-  if ((await messageCommands(view)).some((known) => known.name === name)) return sendMessage(view, typed);
-  throw usageError(`There is no command /${name}.`, '/help lists them.');
+  const command = await commandNamed(name, SLASH_COMMANDS, view);
+  if (command) return command === 'message' ? sendMessage(view, typed) : command.run(view, argument);
+  const nearest = await nearestCommand(name, view);
+  throw usageError(`There is no command /${name}.`, `${nearest ? `Did you mean /${nearest}? ` : ''}/help lists them.`);
 }
 
 async function sendMessage(view: View, text: string): Promise<void> {
   const { sources, focus: agent } = view;
-  const names = sources.mentionsIn(text);
+  const names = [...sources.mentionsIn(text), ...sources.imagesIn(text)];
   const attachments =
-    names.length > 0 ? await runLocalAction(view, 'Attaching', (signal) => sources.attach(names, signal)) : [];
+    names.length > 0 ? await view.runLocally('Attaching', (signal) => sources.attach(names, signal)) : [];
   view.beginTurn();
   const control = await view.control();
   const waiting = view.latest.approvals.filter((approval) => approval.agent === agent);
@@ -45,28 +44,23 @@ async function sendMessage(view: View, text: string): Promise<void> {
   // The agent reads nothing while it waits. The message is sent first, so that it is there when the agent goes on.
   for (const { id } of waiting) await control.answer({ id, allowed: false, reason: text }).catch(fallBackTo(undefined));
   if (!readers.includes(agent)) view.print(paint('dim', deliveredTo(readers)));
+  if (/^#(?![#\d]).*$/.test(text)) view.print(paint('dim', NO_MEMORY_SHORTCUT));
 }
 
 /** Runs the user's `!command` in the background, so that the user can keep typing. */
 function runShell(view: View, command: string): void {
-  runLocalAction(view, `! ${command}`, async (signal) => {
-    const { words, isError } = await (await view.control()).shell({ command }, signal);
-    view.show({
-      startsTurn: true,
-      draw: (layout) => [
-        ...wrapWithBullet(paint('magenta', '!'), sanitize(command), layout.width),
-        ...outputLines({ output: words, isError }, layout, MAX_SHELL_LINES),
-      ],
-    });
-  }).catch((error: unknown) => view.printError(error));
-}
-
-async function runLocalAction<T>(view: View, label: string, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
-  if (view.localAction) throw usageError('Your last command is still running.', 'Esc stops it.');
-  const stop = new AbortController();
-  view.localAction = { label, stop };
-  view.pollNow();
-  return work(stop.signal).finally(() => (view.localAction = undefined));
+  view
+    .runLocally(`! ${command}`, async (signal) => {
+      const { words, isError } = await (await view.control()).shell({ command }, signal);
+      view.show({
+        startsTurn: true,
+        draw: (layout) => [
+          ...wrapWithBullet(paint('magenta', '!'), sanitize(command), layout.width),
+          ...outputLines({ output: words, isError }, layout, MAX_SHELL_LINES),
+        ],
+      });
+    })
+    .catch((error: unknown) => view.printError(error));
 }
 
 /** Handles Ctrl-C as `stopTurn` does, but never interrupts the agent of an attached session, where Ctrl-C means "leave". */

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { MycoError, type Usage } from '../../src/index.ts';
+import { findSession, MycoError, type Usage } from '../../src/index.ts';
 import { fallBackTo, isBug, type ChatOptions, type ChatInputSources, type ViewUpdate } from '../../src/internal.ts';
+import { usageError } from '../output.ts';
 import { oneLine } from '../tui/text.ts';
 import { hintForStoppedChat } from '../wording.ts';
 import { TranscriptFeed } from './transcript-feed.ts';
@@ -31,6 +32,8 @@ export interface Display {
   /** Asks the user to pick from `choices`. Resolves with the chosen value, or with undefined if nothing is chosen. */
   choose(title: string, choices: Choice[]): Promise<string | undefined>;
   showTree(): Promise<void>;
+  /** Writes an escape sequence of myco's own. A dumb terminal lacks this. */
+  sendSequence?(sequence: string): void;
 }
 
 /** Polls a session, and shows one of its agents (the `focus`) on a display. */
@@ -40,7 +43,7 @@ export class View {
   latest!: ViewUpdate;
   /** The `seq` up to which session-wide events, such as notices and task results, have been shown. */
   eventsShownUpTo = 0;
-  /** Set while the user's `!command` runs, or while their attachments are fetched. */
+  /** Set while the user's `!command` runs, their attachments are fetched, or their plan is drafted. */
   localAction: { label: string; stop: AbortController } | undefined;
   isLeaving = false;
   /** Called with each record that is shown. */
@@ -110,6 +113,7 @@ export class View {
 
   leave(): void {
     this.isLeaving = true;
+    this.localAction?.stop.abort();
     this.pollNow();
   }
 
@@ -151,6 +155,34 @@ export class View {
       this.print(paint('dim', `Work was still under way. \`/resume ${old.id}\` goes on with it.`));
     this.#printDivider([`Session ${next.id}`, oneLine(this.latest.meta.title)].filter(Boolean).join(' · '));
     this.#isStopped = false;
+  }
+
+  /** Opens the chat again, with the config and the MCP servers as they are now. */
+  async reload(): Promise<void> {
+    const { session, options, latest } = this;
+    this.#isStopped = true;
+    await session.leave();
+    // A chat with no message has just been deleted, and a new one takes its place.
+    const isKept = await findSession({ ...options, session: session.id }).then(Boolean, fallBackTo(false));
+    const { model, effort } = isKept ? {} : latest.terms;
+    const id = isKept ? session.id : undefined;
+    this.session = await openChat({ ...options, model, effort, session: id, renewTools: true });
+    if (!isKept) {
+      this.#feeds = new Map();
+      this.eventsShownUpTo = 0;
+    }
+    this.focus = '/';
+    await this.prepare();
+    this.#isStopped = false;
+  }
+
+  /** Shows a spinner during `work`, which Esc stops. */
+  async runLocally<T>(label: string, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+    if (this.localAction) throw usageError('Your last command is still running.', 'Esc stops it.');
+    const stop = new AbortController();
+    this.localAction = { label, stop };
+    this.pollNow();
+    return work(stop.signal).finally(() => (this.localAction = undefined));
   }
 
   print(...lines: string[]): void {

@@ -3,7 +3,13 @@ import type { SessionUpdate } from '@agentclientprotocol/sdk';
 import { MycoError } from '../../src/index.ts';
 import type { ChatInputSources, ChatOptions } from '../../src/internal.ts';
 import type { SlashContext } from '../chat/commands/command.ts';
-import { messageCommands, SLASH_COMMANDS, typedCommand } from '../chat/slash-commands.ts';
+import {
+  commandNamed,
+  messageCommands,
+  SLASH_COMMANDS,
+  typedCommand,
+  withOwnCommands,
+} from '../chat/slash-commands.ts';
 import { explain, usageError } from '../output.ts';
 import type { ChatFollower } from './chat-follower.ts';
 import { asCodeBlock } from './updates.ts';
@@ -14,7 +20,7 @@ const WIDTH = 100;
 const EDITOR_COMMANDS = SLASH_COMMANDS.flatMap((command) => (command.terminalOnly ? [] : command));
 
 export async function commandsUpdate(context: SlashContext): Promise<SessionUpdate> {
-  const availableCommands = [...EDITOR_COMMANDS, ...(await messageCommands(context))].map(
+  const availableCommands = withOwnCommands(EDITOR_COMMANDS, await messageCommands(context)).map(
     ({ name, description, argument }) => ({ name, description, input: argument ? { hint: argument } : undefined }),
   );
   return { sessionUpdate: 'available_commands_update', availableCommands };
@@ -24,9 +30,9 @@ export async function commandsUpdate(context: SlashContext): Promise<SessionUpda
 export async function runEditorCommand(context: SlashContext, typed: string): Promise<boolean> {
   const wanted = typedCommand(typed);
   if (!wanted) return false;
-  const command = EDITOR_COMMANDS.find(({ name }) => name === wanted.name);
+  const command = await commandNamed(wanted.name, EDITOR_COMMANDS, context);
+  if (command === 'message') return false;
   if (command) return command.run(context, wanted.argument).then(() => true);
-  if ((await messageCommands(context)).some(({ name }) => name === wanted.name)) return false;
   throw usageError(`There is no command /${wanted.name} in an editor.`, 'Type / to see the commands.');
 }
 

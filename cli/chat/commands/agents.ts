@@ -1,8 +1,6 @@
 import { fallBackTo } from '../../../src/internal.ts';
 import { usageError } from '../../output.ts';
-import { oneLine } from '../../tui/text.ts';
-import { paint, wrapWithBullet } from '../style.ts';
-import type { SlashCommand, SlashContext } from './command.ts';
+import { printNote, type SlashCommand, type SlashContext } from './command.ts';
 
 export const AGENT_COMMANDS: SlashCommand[] = [
   {
@@ -20,7 +18,7 @@ export const AGENT_COMMANDS: SlashCommand[] = [
       if (!plan) throw usageError('No plan is named.', 'Write `/orchestrate plan.md`.');
       const control = await view.control();
       const started = await control.orchestrate({ plan: plan.replace(/^@/, '').replace(/^"(.*)"$/, '$1') });
-      view.print(...wrapWithBullet(paint('green', '●'), oneLine(started), view.display.width));
+      printNote(view, started, 'green');
     },
   },
   {

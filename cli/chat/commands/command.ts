@@ -1,5 +1,6 @@
 import { usageError } from '../../output.ts';
-import { truncate } from '../style.ts';
+import { oneLine, type Style } from '../../tui/text.ts';
+import { paint, truncate, wrapWithBullet } from '../style.ts';
 import type { Display, View } from '../view.ts';
 
 /** What a command may use if it is to work in an editor too. */
@@ -14,6 +15,8 @@ export interface CommandListing {
   name: string;
   argument?: string;
   description: string;
+  /** Left out of `/help`, and completed only when typed whole. */
+  isUnlisted?: true;
 }
 
 /** A command is `terminalOnly` if it needs the screen, or does what an editor has controls of its own for. */
@@ -30,4 +33,15 @@ export function requireOwnChat(view: View): View {
 
 export function printTable(view: SlashContext, lines: string[]): void {
   view.print(...lines.map((line) => truncate(line, view.display.width)));
+}
+
+/** For a command that closes the session and opens it again. */
+export function requireIdleChat(view: View): View {
+  const { agent, othersAtWork, jobs } = requireOwnChat(view).latest;
+  if (!agent.isAtWork && othersAtWork === 0 && jobs.length === 0) return view;
+  throw usageError('That reloads the chat, and work is under way.', 'Wait for it, or stop it. /jobs shows the jobs.');
+}
+
+export function printNote(view: SlashContext, words: string, style: Style = 'cyan'): void {
+  view.print(...wrapWithBullet(paint(style, '●'), oneLine(words), view.display.width));
 }

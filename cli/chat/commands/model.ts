@@ -4,7 +4,10 @@ import { usageError } from '../../output.ts';
 import { oneLine } from '../../tui/text.ts';
 import { paint } from '../style.ts';
 import type { Choice } from '../view.ts';
-import type { SlashCommand } from './command.ts';
+import { printNote, type SlashCommand, type SlashContext } from './command.ts';
+
+const DEFAULT = 'default';
+const REMEMBERED = ' It is remembered for the next chat.';
 
 export const MODEL_COMMANDS: SlashCommand[] = [
   {
@@ -25,10 +28,22 @@ export const MODEL_COMMANDS: SlashCommand[] = [
     argument: '[PROVIDER/ID]',
     description: 'Change the model',
     async run(view, name) {
-      const model = name || (await view.display.choose('Which model?', view.sources.models.names.map(toChoice)));
-      if (!model) return;
+      const { models } = view.sources;
+      const current = view.latest.terms.model;
+      const typed =
+        name ||
+        (await view.display.choose(
+          'Which model?',
+          choicesOf([...(current ? [current] : []), ...models.names], current),
+        ));
+      if (!typed) return;
+      if (typed === DEFAULT) return forget(view, 'model');
+      const model = models.meantBy(typed, current);
       await (await view.control()).retune({ model });
-      view.print(`The root's model is now ${oneLine(model)}.`);
+      const doubt = models.doubtAbout(model);
+      if (!doubt) models.remember({ model });
+      view.print(`The root's model is now ${oneLine(model)}.${doubt ? '' : REMEMBERED}`);
+      if (doubt) printNote(view, doubt, 'yellow');
     },
   },
   {
@@ -36,16 +51,28 @@ export const MODEL_COMMANDS: SlashCommand[] = [
     argument: '[LEVEL]',
     description: 'Change how hard the model thinks',
     async run(view, level) {
-      const wanted = level || (await view.display.choose('How hard should it think?', EFFORTS.map(toChoice)));
+      const wanted =
+        level || (await view.display.choose('How hard should it think?', choicesOf(EFFORTS, view.latest.agent.effort)));
       if (!wanted) return;
+      if (wanted === DEFAULT) return forget(view, 'effort');
       const effort = EFFORTS.find((known) => known === wanted);
       if (!effort) throw usageError(`There is no effort "${wanted}".`, `Choose one of ${EFFORTS.join(', ')}.`);
       await (await view.control()).retune({ effort });
-      view.print(`The root's effort is now ${effort}.`);
+      view.sources.models.remember({ effort });
+      view.print(`The root's effort is now ${effort}.${REMEMBERED}`);
     },
   },
 ];
 
-function toChoice(value: string): Choice {
-  return { value, label: oneLine(value) };
+function forget(view: SlashContext, key: 'model' | 'effort'): void {
+  view.sources.models.remember({ [key]: undefined });
+  view.print(`This chat keeps its ${key}, and the next starts with the default.`);
+}
+
+function choicesOf(values: readonly string[], current: string | null | undefined): Choice[] {
+  return [...new Set(values)].map((value) => ({
+    value,
+    label: oneLine(value),
+    description: value === current ? 'in use' : undefined,
+  }));
 }

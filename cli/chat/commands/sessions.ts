@@ -1,4 +1,5 @@
 import { forkSession, listSessions } from '../../../src/index.ts';
+import { sessionsByLastUse } from '../../../src/internal.ts';
 import { usageError } from '../../output.ts';
 import { localTime, sessionTable } from '../../tui/session-table.ts';
 import { oneLine } from '../../tui/text.ts';
@@ -14,18 +15,24 @@ export const SESSION_COMMANDS: SlashCommand[] = [
     run: (view) => requireOwnChat(view).switchTo(undefined),
   },
   {
+    name: 'clear',
+    terminalOnly: true,
+    description: 'The same as /new. /resume brings this session back',
+    run: (view) => requireOwnChat(view).switchTo(undefined),
+  },
+  {
     name: 'resume',
     terminalOnly: true,
     argument: '[ID]',
     description: 'Go on with an earlier session',
     async run(view, id) {
-      const sessions = await listSessions(requireOwnChat(view).options);
+      const sessions = await sessionsByLastUse(requireOwnChat(view).options);
       const earlier = sessions.filter(({ kind, status }) => kind === 'conversation' && status !== 'live');
       if (!id && earlier.length === 0) return view.print('This project has no earlier conversation.');
       const choices = earlier.map((each) => ({
         value: each.id,
         label: oneLine(each.title, 60),
-        description: `${localTime(each.startedAt)}  ${each.id}`,
+        description: `${localTime(each.usedAt)}  ${each.id}`,
       }));
       const chosen = id || (await view.display.choose('Resume which session?', choices));
       if (chosen) await view.switchTo(chosen);
