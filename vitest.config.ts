@@ -29,7 +29,7 @@ const SLOW_SUITES: Record<string, string[]> = {
   plans: e2e('retry', 'overnight', 'plan-edits', 'nesting', 'landing', 'dialects', 'conflicts', 'budgets', 'steering'),
   hosts: [...e2e('hosts'), 'test/hosts/{any-host,ssh,link,listed-hosts}.test.ts'],
   tools: [...e2e('browse', 'search', 'semantic-search', 'mcp'), 'test/hosts/{browse,open-checkout}.test.ts'],
-  screens: e2e('attention', 'chat', 'chat-guards', 'first-run', 'report', 'see-work', 'why'),
+  screens: e2e('attention', 'chat', 'chat-guards', 'chat-habits', 'first-run', 'report', 'see-work', 'why'),
 };
 
 /**

@@ -2,7 +2,7 @@
 
 const MOST_IMAGES = 10;
 /** These bound the work on a long paste that is full of paths. */
-const MOST_ENDS = 100;
+const MOST_ENDS = 40;
 const MOST_STARTS = 8;
 const LONGEST_PATH = 1024;
 
@@ -15,13 +15,19 @@ const QUOTED_APOSTROPHE = "'\\''";
 /** A path may have bare spaces, so each possible start is tried. A relative path counts only on a line of its own. */
 export function imagePathsIn(message: string, isImage: (path: string) => boolean): string[] {
   const ends = [...message.matchAll(IMAGE_END)].slice(0, MOST_ENDS).map((found) => found.index + found[0].length);
+  const verdicts = new Map<string, boolean>();
+  const isKnownImage = (path: string): boolean => {
+    const verdict = verdicts.get(path) ?? isImage(path);
+    verdicts.set(path, verdict);
+    return verdict;
+  };
   const paths = ends.flatMap((end) => {
     const before = message.slice(Math.max(0, end - LONGEST_PATH), end);
     const line = before.slice(before.lastIndexOf('\n') + 1).replaceAll(QUOTED_APOSTROPHE, "'");
     const absolute = [...line.matchAll(PATH_START)].slice(-MOST_STARTS).map(({ index }) => line.slice(index));
     const endsLine = /^["' ]*(?:\r?\n|$)/.test(message.slice(end, end + LONGEST_PATH));
     const candidates = [...absolute, ...(endsLine ? [line.replace(/^["' ]+/, '')] : [])];
-    return [...candidates, ...candidates.map((path) => path.replace(/\\(.)/g, '$1'))].find(isImage) ?? [];
+    return [...candidates, ...candidates.map((path) => path.replace(/\\(.)/g, '$1'))].find(isKnownImage) ?? [];
   });
   return [...new Set(paths)].slice(0, MOST_IMAGES);
 }

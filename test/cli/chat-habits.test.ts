@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { chmodSync, readFileSync, writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { clipboardImage, copyWithProgram } from '../../cli/chat/clipboard.ts';
@@ -8,13 +8,10 @@ import { textOf } from '../../src/core/messages.ts';
 import { gitWithoutHost } from '../../src/git/in-process-git.ts';
 import { reviewRequestFor } from '../../src/session/control/review-request.ts';
 import { PIXEL } from '../support/replies.ts';
-import { scratchFolder, writeFiles } from '../support/scratch.ts';
-
-const PNG = Buffer.from(PIXEL, 'base64');
+import { scratch, writeFiles } from '../support/scratch.ts';
 
 function folderWith(files: Record<string, string>) {
-  const cwd = scratchFolder();
-  writeFiles(cwd, files);
+  const cwd = scratch(files);
   const sources = (env = {}) =>
     new ChatInputSources({ cwd, env: { HOME: cwd, MYCO_HOME: join(cwd, 'home'), ANTHROPIC_API_KEY: 'key', ...env } });
   return { cwd, sources };
@@ -23,7 +20,7 @@ function folderWith(files: Record<string, string>) {
 test('the path of an image is found however a terminal writes it, and nothing else is', async () => {
   const { cwd, sources } = folderWith({ 'text.png': 'no image' });
   const shot = 'Screenshot at 9.41.00\u202fAM.png';
-  for (const name of ['a.png', shot, "Bo's (1).JPG"]) writeFileSync(join(cwd, name), PNG);
+  for (const name of ['a.png', shot, "Bo's (1).JPG"]) writeFileSync(join(cwd, name), PIXEL);
   const input = sources();
   const images = async (message: string) =>
     (await input.attach([...input.mentionsIn(message), ...input.imagesIn(message)])).filter(
@@ -96,17 +93,16 @@ test('the clipboard is reached by the first program that works', async () => {
   const programs = {
     pbcopy: 'exit 1',
     'wl-copy': '/bin/cat > "$HOME/copied"',
-    osascript: `echo '«data PNGf${PNG.toString('hex').toUpperCase()}»'`,
+    osascript: `echo '«data PNGf${PIXEL.toString('hex').toUpperCase()}»'`,
   };
   const { cwd } = folderWith(
     Object.fromEntries(Object.entries(programs).map(([name, body]) => [name, `#!/bin/sh\n${body}`])),
   );
-  for (const name of Object.keys(programs)) chmodSync(join(cwd, name), 0o755);
   const env = { PATH: cwd, HOME: cwd };
   expect(await copyWithProgram('a\tb', env)).toBe(true);
   expect(readFileSync(join(cwd, 'copied'), 'utf8')).toBe('a\tb');
   expect(await copyWithProgram('a', { ...env, SSH_CONNECTION: 'yes' })).toBe(false);
-  expect(await clipboardImage(env)).toEqual(PNG);
+  expect(await clipboardImage(env)).toEqual(PIXEL);
   writeFiles(cwd, { osascript: '#!/bin/sh\necho text' });
   expect(await clipboardImage(env)).toBeUndefined();
 });

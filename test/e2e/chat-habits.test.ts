@@ -1,0 +1,173 @@
+import { join } from 'node:path';
+import sharp from 'sharp';
+import { beforeEach, expect, test } from 'vitest';
+import { REPOSITORY } from '../support/build.ts';
+import { needs } from '../support/processes.ts';
+import { plan, Project } from '../support/project.ts';
+import { bash, calls, does, held, PIXEL, report, says } from '../support/replies.ts';
+import { writeFiles } from '../support/scratch.ts';
+import { inTerminal } from '../support/terminal.ts';
+
+beforeEach((context) => needs('tmux', context));
+
+const counting = { respond: ({ index }: { index: number }) => says(`Answer ${index + 1}.`) };
+const paste = (text: string) => `\x1b[200~${text}\x1b[201~`;
+
+test('the editor keeps tabs, searches history, lends itself out, takes images, and takes a message back', async () => {
+  const slow = held(says('Slow.'));
+  const project = await Project.create({
+    script: { '/': [says('One.'), says('Two.'), says('Three.'), slow.step, says('Last.')] },
+  });
+  const blank = { width: 2880, height: 1800, channels: 3, background: 'white' } as const;
+  writeFiles(project.out, {
+    'big shot.png': await sharp({ create: blank }).png().toBuffer(),
+    'pixel.png': PIXEL,
+    'bin/osascript': '#!/bin/sh\nexit 1',
+    'bin/wl-paste': '#!/bin/sh\ncat "$OUT/pixel.png"',
+    'bin/editor': '#!/bin/sh\nread -r line; printf "\\n%s\\n" "$line" >> "$1"',
+  });
+  const env = [`PATH=${project.out}/bin:${project.env.PATH}`, 'VISUAL=echo Editing; editor'];
+  const { enter, type, press, shows, screen } = inTerminal(project, [], { env });
+  await shows('/help for commands');
+  type(paste('all:\r\tcc a.c'));
+  press('Enter');
+  await shows('One.');
+  press('C-r');
+  await shows('Search history');
+  type('cc');
+  press('Enter');
+  await expect.poll(screen).not.toContain('Search history');
+  press('C-x', 'C-e');
+  await shows('Editing');
+  type('from outside\r');
+  await shows(/cc a\.c *\n +from outside/);
+  press('Enter');
+  await shows('Two.');
+  type(paste(`${project.out}/big\\ shot.png`));
+  press('C-v');
+  await shows(/@"/);
+  press('Enter');
+  await shows('Three.');
+  const [first, second, third] = project.requests('/');
+  expect([first!.news, second!.news]).toEqual(['all:\n\tcc a.c', 'all:\n\tcc a.c\nfrom outside']);
+  expect(third!.news).toMatch(/clipboard-\d\.png">\nThe image follows[^]*2880x1800/);
+
+  await enter('Go.');
+  await project.request('/', 3);
+  await enter('Never mind this.');
+  await shows('unread: Never mind this.');
+  press('Up');
+  await shows(/^› Never mind this\./m);
+  slow.release();
+  await shows('Slow.');
+  press('C-u', 'BTab');
+  await shows('no modes');
+  await enter('/quit');
+  await shows('exit 0\nrestored');
+  expect(await project.command('-c', '-p', 'Again.')).toContain('Last.');
+  expect(project.requests('/')[4]!.text).toMatch(/^all:(?![^]*Never mind)/);
+});
+
+test('commands answer as in other agents, and give way to a skill of the same name', async () => {
+  const server = join(REPOSITORY, 'node_modules/@modelcontextprotocol/server-everything/dist/index.js');
+  const project = await Project.create({
+    files: {
+      '.mcp.json': JSON.stringify({
+        mcpServers: { ref: { command: 'node', args: [server] }, gone: { command: 'no-such' } },
+      }),
+      '.claude/skills/usage/SKILL.md': 'Explain how it is used.',
+    },
+    server: counting,
+  });
+  const { enter, press, shows, tmux } = inTerminal(project, ['/usage'], { env: ['SSH_CONNECTION=yes'] });
+  await shows('Answer 1.');
+  expect(project.requests('/')[0]!.text).toContain('Explain how it is used.');
+  tmux('set', '-g', 'set-clipboard', 'on');
+  const answers: [string, RegExp][] = [
+    ['/status', /Model +lab\//],
+    ['/cost', /Cache hits/],
+    ['/context', /Built-in tools +\d/],
+    ['/mcp', /ref +untrusted/],
+    ['/rewind', /no checkpoints/],
+    ['/contxet', /Did you mean \/context\?/],
+    ['/copy', /Asked the terminal/],
+    ['/export out.md', /Wrote out\.md/],
+    ['/export README.md', /never overwritten/],
+    ['/trust', /mcp\.ref =[^]*Trust them\?/],
+  ];
+  for (const [typed, answer] of answers) {
+    await enter(typed);
+    await shows(answer);
+  }
+  expect(tmux('show-buffer')).toBe('Answer 1.');
+  expect(project.read('out.md')).toMatch(/## You\n\n\/usage[^]*## Agent\n\nAnswer 1\./);
+  press('Down', 'Enter');
+  await shows('apply to this chat');
+  await enter('/mcp');
+  await shows(/ref +connected\n +\d+ tools: echo[^]*gone +failed/);
+  await enter('/init');
+  await shows('Answer 2.');
+  const { text, body } = project.requests('/')[1]!;
+  expect(text).toMatch(/Explain how[^]*Write AGENTS\.md/);
+  expect(JSON.stringify(body)).toContain('mcp__ref__echo');
+  await enter('/clear');
+  await shows('── Session');
+  await enter('Afresh.');
+  await shows('Answer 3.');
+  expect(project.requests('/')[2]!.text).toBe('Afresh.');
+});
+
+test('/review starts an agent that can only read, and /plan drafts a plan and runs it', async () => {
+  const draft = plan('true', '- [ ] a: Add the walrus');
+  const project = await Project.create({
+    script: {
+      '/review': [calls(bash('git diff HEAD'), bash('touch sneaky')), calls(report('Line 1 is wrong.'))],
+      '/': [says(draft)],
+      '/plan/a': [does('touch walrus')],
+    },
+  });
+  project.write({ 'README.md': 'Changed.\n' });
+  const { enter, press, shows } = inTerminal(project, []);
+  await enter('/review');
+  await shows('Line 1 is wrong.');
+  expect(project.requests('/review')[1]!.results).toMatchObject([
+    { text: expect.stringContaining('+Changed.') },
+    { text: expect.stringContaining('read-only') },
+  ]);
+  project.commit({ 'README.md': 'Changed.\n' });
+  await enter('/plan Get a walrus');
+  await shows(/Add the walrus[^]*Saved as plan-get-a-walrus\.md[^]*Run it now\?/);
+  press('Down', 'Enter');
+  await shows('/plan is done');
+  expect(project.has('walrus')).toBe(true);
+});
+
+test('a chosen model is kept for chats alone, and resuming opens what was used last', async () => {
+  const project = await Project.create({ server: counting });
+  const chat = async (args: string[], ...steps: [string, string][]) => {
+    const { enter, press, shows } = inTerminal(project, args);
+    if (args[0] === '-r')
+      await shows('Resume which')
+        .then(() => press('Enter'))
+        .then(() => shows('── Session'));
+    for (const [typed, answer] of steps) await enter(typed).then(() => shows(answer));
+    await project.reaches({ '/': 'done' });
+    await enter('/quit');
+    await shows('exit 0');
+  };
+  await chat([], ['/model opus', 'now lab/claude-opus-5-6'], ['First.', 'Answer 1.']);
+  await project.prompt('One-shot.');
+  await chat(['-c'], ['Second.', 'Answer 3.']);
+  await chat(['resume'], ['Third.', 'Answer 4.']);
+  await chat(['-r'], ['Fourth.', 'Answer 5.']);
+  await chat([], ['New.', 'Answer 6.']);
+  await project.prompt('Short.', '-m', 'haiku');
+  const { requests } = project.server;
+  expect(requests[4]!.text).toBe('First.\nSecond.\nThird.\nFourth.');
+  expect([1, 5, 6].map((index) => requests[index]!.model)).toEqual([
+    'claude-sonnet-5-6',
+    'claude-opus-5-6',
+    'claude-haiku-5-5',
+  ]);
+  expect((await project.run(['-p', 'Hi.', '--output-format', 'json'])).stderr).toContain('With `--json`');
+});
