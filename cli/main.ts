@@ -7,6 +7,7 @@ import { addAttach } from './commands/attach.ts';
 import { addClean } from './commands/clean.ts';
 import { addCompletion } from './commands/completion.ts';
 import { addConfigCommands } from './commands/config.ts';
+import { addImportCommand } from './commands/import.ts';
 import { addDemo } from './commands/demo.ts';
 import { addDoctor } from './commands/doctor.ts';
 import { addFollow } from './commands/follow.ts';
@@ -86,6 +87,7 @@ function createProgram(): Command {
       addMcp,
       addAcp,
       addConfigCommands,
+      addImportCommand,
       addDoctor,
       addCompletion,
       addDemo,

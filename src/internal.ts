@@ -49,6 +49,7 @@ export type { McpState } from './session/control/mcp-states.ts';
 export type { ViewUpdate } from './session/control/view-update.ts';
 export type { ChatOptions } from './session/options.ts';
 export type { Setting } from './commands/config.ts';
+export type { ImportItem } from './commands/import.ts';
 export type { GivenMcpServers } from './config/given-mcp-servers.ts';
 export type { HostView } from './session/control/views.ts';
 
@@ -73,6 +74,7 @@ export const listMcpServers = lazy(async () => (await import('./commands/doctor-
 export const listHosts = lazy(async () => (await import('./commands/list-hosts.ts')).listHosts);
 export const diagnose = lazy(async () => (await import('./commands/doctor.ts')).diagnose);
 export const describeConfig = lazy(async () => (await import('./commands/config.ts')).describeConfig);
+export const importSetUp = lazy(async () => (await import('./commands/import.ts')).importSetUp);
 export const trustProject = lazy(async () => (await import('./commands/config.ts')).trustProject);
 export const pendingTrust = lazy(async () => (await import('./commands/config.ts')).pendingTrust);
 export const sessionsByLastUse = lazy(async () => (await import('./session/last-used.ts')).sessionsByLastUse);

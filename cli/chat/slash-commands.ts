@@ -118,7 +118,8 @@ export async function messageCommands({
 }: Pick<View, 'sources' | 'session'>): Promise<CommandListing[]> {
   // A session that has stopped cannot be asked.
   const [skills, prompts] = await Promise.all([sources.skills(), session.control.prompts().catch(fallBackTo([]))]);
-  return [...skills.map((skill) => ({ ...skill, argument: '' })), ...prompts].map(
+  const custom = (await sources.customCommands()).filter(({ name }) => !skills.some((skill) => skill.name === name));
+  return [...skills.map((skill) => ({ ...skill, argument: '' })), ...custom, ...prompts].map(
     ({ name, argument, description }) => ({
       name: oneLine(name),
       argument: oneLine(argument),

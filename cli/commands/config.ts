@@ -22,14 +22,23 @@ export function addConfigCommands(program: Command): void {
   program
     .command('trust')
     .description('accept the settings of this project that can run commands, redirect keys or loosen guards')
+    .option('--user', 'accept your own hooks, allow rules and MCP servers of Claude Code and Codex, in every project')
     .option('--revoke', 'ignore those settings again')
     .option('--json', 'print JSON')
     .action(async (_flags: unknown, command: Command) => {
-      const { revoke = false, json } = command.optsWithGlobals<{ revoke?: boolean; json?: boolean }>();
-      const settings = await trustProject({ revoke });
+      const {
+        revoke = false,
+        user,
+        json,
+      } = command.optsWithGlobals<{ revoke?: boolean; user?: boolean; json?: boolean }>();
+      const settings = await trustProject({ revoke, user });
       if (json) return printJson({ trusted: !revoke, settings });
-      if (settings.length === 0) return print('This project has no settings that need trust.');
-      const verdict = revoke ? 'These are ignored from now on.' : 'These are trusted, until any of them changes.';
+      if (settings.length === 0)
+        return print(`${user ? 'Your own set-up' : 'This project'} has no settings that need trust.`);
+      const trusted = user
+        ? 'These are trusted, and so is what you add to those files.'
+        : 'These are trusted, until any of them changes.';
+      const verdict = revoke ? 'These are ignored from now on.' : trusted;
       print(`${settingLines(settings)}\n\n${verdict}`);
     });
 }

@@ -99,7 +99,10 @@ async function runCall(context: AgentContext, call: ToolCall, signal: AbortSigna
     ? invocation.hookInputs.map((input) => ({ ...subject, input }))
     : [];
   for (const event of hasBegun ? [] : events) {
-    const objection = await port.beforeTool(event, signal);
+    const objection = await port.beforeTool(
+      { ...event, request: { callId: call.id, action: invocation.action } },
+      signal,
+    );
     if (objection) return { content: text(`Not run. ${objection}`), isError: true, cutShort: true };
   }
 

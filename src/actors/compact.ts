@@ -62,6 +62,7 @@ export async function compact(context: AgentContext, cause: Cause, signal: Abort
   const window = Math.min(model.contextWindow ?? ASSUMED_WINDOW, cause === 'overflow' ? tokensBefore : Infinity);
   const room = (part: keyof typeof SHARES): number => Math.floor(window * SHARES[part] * CHARACTERS_A_TOKEN);
 
+  const fromHooks = await context.port.beforeCompaction({ isAsked: cause === 'asked', focus: focus ?? '' }, signal);
   const { past, unseen } = splitOffUnseen(context);
   // Images are kept only at the threshold, since after an overflow an image may be what the provider refused.
   const carried = carriedOver(unseen, room('unseen'), cause === 'threshold');
@@ -80,7 +81,12 @@ export async function compact(context: AgentContext, cause: Cause, signal: Abort
   const directives = fitInstructions(allDirectives, directivesRoom);
   const earlier = directives.filter((directive, index) => index === 0 || !waiting.includes(directive));
   const { words: situation, heard } = await context.port.situation();
-  const words = compactedOpening(earlier, directives.length < allDirectives.length, summary, situation);
+  const words = compactedOpening(
+    earlier,
+    directives.length < allDirectives.length,
+    summary,
+    paragraphs(situation, fromHooks),
+  );
   const content = [...text(words), ...carried];
   const tokens = await estimateTokens({ ...request, messages: [{ role: 'user', content }] }, undefined);
   const counts = { tokensBefore, tokens, loopCount: context.transcript.loopWatch.count };

@@ -5,6 +5,7 @@ import { loadConfig } from '../config/config.ts';
 import { addMcpServers } from '../config/given-mcp-servers.ts';
 import { locate, type Locations } from '../config/locations.ts';
 import { attachmentOf, imagesIn, readAttachments, mentionsIn, type AttachmentContext } from '../context/attachments.ts';
+import { loadCustomCommands, underEachName, type CustomCommand } from '../context/custom-commands.ts';
 import { filesUnder } from '../context/list-files.ts';
 import { loadSkills, type Skill, type Skills } from '../context/skills.ts';
 import { writeAtomically } from '../core/atomic-write.ts';
@@ -29,6 +30,7 @@ export class ChatInputSources {
   readonly redact: Redact;
   readonly #context: AttachmentContext;
   #skills: Promise<Skills> | undefined;
+  #customCommands: Promise<CustomCommand[]> | undefined;
   readonly #locations: Locations;
   readonly #historyFile: string;
 
@@ -48,6 +50,10 @@ export class ChatInputSources {
   async skills(): Promise<Skill[]> {
     this.#skills ??= loadSkills(this.#locations, () => undefined);
     return (await this.#skills).all.filter(({ isForUser }) => isForUser);
+  }
+
+  async customCommands(): Promise<CustomCommand[]> {
+    return underEachName(await (this.#customCommands ??= loadCustomCommands(this.#locations, () => undefined)));
   }
 
   files(): Promise<string[]> {

@@ -3,7 +3,7 @@ import { MycoError } from '../core/errors.ts';
 /** The outcome of one check of `myco doctor`. */
 export interface Diagnosis {
   /**
-   * `node`, `git`, `config`, `keys`, `sandbox`, `agent NAME`, `mcp NAME`, `host NAME` or
+   * `node`, `git`, `config`, `keys`, `sandbox`, `set-up`, `agent NAME`, `mcp NAME`, `host NAME` or
    * `agent NAME on HOST`; with `--live`, also `live` and `server`.
    */
   name: string;

@@ -15,6 +15,7 @@ import { withHosts } from '../session/standalone-hosts.ts';
 import { ok, runCheck, type CheckResult, type Diagnosis } from './diagnosis.ts';
 import { diagnoseAgents, diagnoseAgentsOn } from './doctor-agents.ts';
 import { diagnoseMcpServers } from './doctor-mcp.ts';
+import { checkSetUp } from './import.ts';
 
 const OLDEST_NODE = { major: 20, minor: 19 };
 
@@ -65,7 +66,8 @@ export async function diagnose({ hosts, live = false, effort, ...choice }: Docto
       ...diagnoseMcpServers(loaded, locations.project),
       ...names.map(diagnoseHost),
     ]);
-    return checks.flat();
+    const setUp = await checkSetUp(loaded, locations);
+    return [...checks.flat(), ...(setUp ? [{ name: 'set-up', ...setUp }] : [])];
   });
   if (!live || !model) return findings;
   const { diagnoseModel } = await import('./doctor-live.ts');

@@ -6,11 +6,13 @@ import { someOf } from '../core/text.ts';
 import { proxySecrets } from '../core/proxy.ts';
 import { redactor } from '../core/secrets.ts';
 import { AGENT_PREFIX, agentProfiles, type AgentProfile } from './agent-profiles.ts';
+import { credentialsOf } from './given-mcp-servers.ts';
 import { overlay, readSource, type Layer, type ConfigSource } from './layer.ts';
 import type { Locations } from './locations.ts';
 import { readMcpJson } from './mcp-json.ts';
 import { keyVariables, resolveProviders, type Provider } from './providers.ts';
 import { configSchema, type Settings } from './schema.ts';
+import { loadSetUp, type SetUp } from './set-up/set-up.ts';
 import type { ToolRule } from './tool-rule.ts';
 import { removeAt, type TomlTable } from './toml-tables.ts';
 import { readTraceSettings, TRACE_HEADER_VARIABLES, type TraceSettings } from './trace-settings.ts';
@@ -22,6 +24,7 @@ export interface Config {
   settings: Settings;
   /** Rules from other harnesses' settings, beside those of `[approvals]`. */
   rules: ToolRule[];
+  setUp: SetUp;
   providers: Map<string, Provider>;
   agents: Map<string, AgentProfile>;
   /** The variables that some external agent signs in with. Each agent gets only its own. */
@@ -53,10 +56,8 @@ export function loadConfig(locations: Locations, env: NodeJS.ProcessEnv, flags: 
   const projectFile = join(project, '.myco', 'config.toml');
 
   const user = readSource(userFile, ANYWHERE, warn);
-  const projectSources = [
-    readMcpJson(join(project, '.mcp.json'), project, warn),
-    ...(projectFile === userFile ? [] : [readSource(projectFile, project, warn)]),
-  ];
+  const mcpJson = readMcpJson(join(project, '.mcp.json'), project, warn);
+  const projectSources = [mcpJson, ...(projectFile === userFile ? [] : [readSource(projectFile, project, warn)])];
   const allowed = networkOf([...(preset ? [preset] : []), user]);
   const asked = networkOf(projectSources);
   const isNarrowing =
@@ -74,8 +75,14 @@ export function loadConfig(locations: Locations, env: NodeJS.ProcessEnv, flags: 
     warn(`These settings of the project are ignored until you trust them: ${keys}. ${hint}`);
   }
 
+  const setUp = loadSetUp(locations);
+  warnings.push(...setUp.warnings);
+  for (const { layer } of [...setUp.sources, mcpJson])
+    for (const name of setUp.disabledServers) delete layer.mcp?.[name];
+
   const sources: ConfigSource[] = [
     ...(preset ? [preset] : []),
+    ...setUp.sources,
     user,
     ...projectSources,
     { layer: { model: env.MYCO_MODEL || undefined }, originOf: () => '$MYCO_MODEL' },
@@ -93,7 +100,7 @@ export function loadConfig(locations: Locations, env: NodeJS.ProcessEnv, flags: 
   const inEnv = variables.flatMap((name) => env[name]?.trim() || []);
   const keys = [...new Set([...inEnv, ...[...providers.values()].flatMap((provider) => provider.secrets)])];
   const shared = [...providers.values()].flatMap((provider) => provider.shared.secrets);
-  const toolEnv = { ...env };
+  const toolEnv = { ...env, ...setUp.env };
   removeKeys(toolEnv, variables, [...inEnv, ...keys.filter((key) => !shared.includes(key))], settings.shell.pass_env);
   const agents = agentProfiles(settings);
   const signIns = [...agents.values()].flatMap(({ passEnv }) => passEnv);
@@ -106,9 +113,12 @@ export function loadConfig(locations: Locations, env: NodeJS.ProcessEnv, flags: 
     .flatMap(([name, value]) => (/KEY|TOKEN|SECRET/i.test(name) ? value : []));
   // Tools keep the proxy variables, which they need to reach a registry.
   const secrets = [...new Set([...keys, ...agentKeys]), ...proxySecrets(env), ...(traces?.secrets ?? [])];
+  const ownServers = setUp.parts.flatMap(({ owner, mcp }) => (owner === 'user' ? Object.values(mcp) : []));
+  secrets.push(...ownServers.flatMap(credentialsOf).filter((value) => value && !value.includes('${')));
   const config = {
     settings,
-    rules: [],
+    rules: setUp.rules,
+    setUp,
     providers,
     agents,
     agentEnv,

@@ -1,16 +1,18 @@
 /* MCP servers that come from the program which starts a chat, such as an editor, and not from a config file. */
 import type * as z from 'zod';
 import { describeIssues, MycoError } from '../core/errors.ts';
-import type { Config } from './config.ts';
 import { CREDENTIAL_NAME, withAndWithoutScheme } from './provider-headers.ts';
-import { mcpServerSchema, type McpSettings } from './schema.ts';
+import { mcpServerSchema, type Settings } from './schema.ts';
 
 export type GivenMcpServers = Record<string, z.input<typeof mcpServerSchema>>;
 
 type NamedValue = [name: string, value: string];
 
 /** Adds the servers to the config, each in place of any of the same name, and their credentials to its secrets. */
-export function addMcpServers({ settings, secrets }: Config, servers: GivenMcpServers = {}): void {
+export function addMcpServers(
+  { settings, secrets }: { settings: Settings; secrets: string[] },
+  servers: GivenMcpServers = {},
+): void {
   for (const [name, given] of Object.entries(servers)) {
     const { data: server, error } = mcpServerSchema.safeParse(given);
     if (error) {
@@ -25,7 +27,7 @@ export function addMcpServers({ settings, secrets }: Config, servers: GivenMcpSe
 }
 
 /** Only a value whose name says so counts as a credential. Others, such as a path, also occur as ordinary text. */
-function credentialsOf({ env, headers, args, url = '' }: McpSettings): string[] {
+export function credentialsOf({ env = {}, headers = {}, args = [], url = '' }: GivenMcpServers[string]): string[] {
   const named = [...Object.entries(env), ...Object.entries(headers), ...flagsIn(args)];
   const inUrls = [url, ...args, ...named.map(([, value]) => value)].flatMap(valuesInUrl);
   return [...named, ...inUrls].flatMap(([name, value]) =>

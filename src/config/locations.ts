@@ -12,6 +12,9 @@ export interface Locations {
   /** `$MYCO_HOME`. */
   home: string;
   userHome: string;
+  /** Where Claude Code and Codex keep the user's set-up. */
+  claudeHome: string;
+  codexHome: string;
 }
 
 export function locate(folder: string, env: NodeJS.ProcessEnv): Locations {
@@ -19,7 +22,9 @@ export function locate(folder: string, env: NodeJS.ProcessEnv): Locations {
   const repository = repositoryAround(cwd, env);
   const userHome = env.HOME || homedir();
   const home = resolve(cwd, env.MYCO_HOME || join(userHome, '.myco'));
-  return { cwd, project: repository ?? cwd, inGit: repository !== undefined, home, userHome };
+  const claudeHome = resolve(cwd, env.CLAUDE_CONFIG_DIR || join(userHome, '.claude'));
+  const codexHome = resolve(cwd, env.CODEX_HOME || join(userHome, '.codex'));
+  return { cwd, project: repository ?? cwd, inGit: repository !== undefined, home, userHome, claudeHome, codexHome };
 }
 
 /** The name under which a project's files are kept in `$MYCO_HOME`. It starts with the project's name, for people to recognise. */

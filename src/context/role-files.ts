@@ -53,7 +53,7 @@ const frontMatterSchema = z.object({
 });
 
 /** Keys that restrict an agent in other programs, and that myco does not enforce. */
-const FOREIGN_RESTRICTIONS = /^(allowed[-_]?tools|read[-_]?only|permissions?):|^permissionMode:\s*["']?plan/im;
+const FOREIGN_RESTRICTIONS = /^(allowed[-_]?tools|read[-_]?only|permissions?|hooks):|^permissionMode:\s*["']?plan/im;
 const FOLDER_DEPTH = 6;
 
 /** Whether a model's name stands for an external agent. */

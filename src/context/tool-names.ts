@@ -30,6 +30,10 @@ const FOREIGN_TOOLS: [names: string, covers: (call: NamedCall) => boolean][] = [
   ['sendmessage', isOneOf('send')],
   // myco has nothing like these, so there is nothing to guard.
   ['todowrite todoread enterplanmode exitplanmode askuserquestion slashcommand update_plan powershell', isOneOf()],
+  [
+    'enterworktree exitworktree croncreate crondelete cronlist lsp toolsearch taskcreate taskupdate tasklist taskget',
+    isOneOf(),
+  ],
 ];
 const FOREIGN = new Map(FOREIGN_TOOLS.flatMap(([names, covers]) => names.split(' ').map((name) => [name, covers])));
 

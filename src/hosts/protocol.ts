@@ -187,11 +187,16 @@ export type PageRequest = z.infer<typeof pageRequestSchema>;
 const instructionQuerySchema = z.object({ folder: z.string(), paths: z.array(z.string()), known: z.array(z.string()) });
 export type InstructionQuery = z.infer<typeof instructionQuerySchema>;
 
-/** `scope` is the folder that the file applies to. Both paths are relative to the repository's root, so all worktrees agree. */
-const instructionSchema = z.object({ scope: z.string(), file: z.string(), text: z.string(), stamp: z.string() });
+/** `file` is relative to the repository's root, so all worktrees agree. */
+const instructionSchema = z.object({ file: z.string(), text: z.string(), stamp: z.string() });
 export type InstructionFile = z.infer<typeof instructionSchema>;
 
-const foundInstructionsSchema = z.object({ instructions: z.array(instructionSchema), warnings: z.array(z.string()) });
+const foundInstructionsSchema = z.object({
+  instructions: z.array(instructionSchema),
+  warnings: z.array(z.string()),
+  /** The query's `paths`, from the repository's root. */
+  touched: z.array(z.string()),
+});
 export type FoundInstructions = z.infer<typeof foundInstructionsSchema>;
 
 const job = { owner: z.string(), id: z.string() };

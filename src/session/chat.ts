@@ -10,6 +10,7 @@ import { startRoot, resolveRootSetup } from './prompt.ts';
 import { reopenSession } from './resume.ts';
 import type { Run } from './run.ts';
 import type { Session, Work } from './session.ts';
+import { describeGaps } from './set-up-notices.ts';
 import { startSession } from './start.ts';
 
 /** Starts or continues a session whose root waits for the user between turns, until `signal` aborts. An empty chat is deleted. */
@@ -22,6 +23,8 @@ export async function startChat({ signal, ...options }: ChatOptions): Promise<Ru
   const prepare = async (session: Session): Promise<Work> => {
     const { supervisor, rollout, stopped } = session;
     const setup = await resolveRootSetup(session);
+    const gaps = describeGaps(session.preflight.config.setUp);
+    if (gaps) session.preflight.warn(gaps);
     isEmpty = () => rollout.state.agents.size <= 1 && !rollout.state.agents.get(ROOT)?.isAssigned;
     return async () => {
       if (options.renewTools && supervisor.registry.has(ROOT))

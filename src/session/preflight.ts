@@ -3,6 +3,7 @@ import { loadConfig, withholdCredentialsOf, type Config } from '../config/config
 import type { Layer } from '../config/layer.ts';
 import { locate, type Locations } from '../config/locations.ts';
 import { OVERNIGHT_PRESET } from '../config/overnight-preset.ts';
+import { loadCustomCommands, type CustomCommand } from '../context/custom-commands.ts';
 import { loadRoles } from '../context/role-files.ts';
 import type { Roles } from '../context/roles.ts';
 import { loadSkills, type Skills } from '../context/skills.ts';
@@ -38,6 +39,7 @@ export class Preflight {
   #pickedModel: string | undefined;
   #roles: Promise<Roles> | undefined;
   #skills: Promise<Skills> | undefined;
+  #customCommands: Promise<CustomCommand[]> | undefined;
   readonly #models = new Map<string | undefined, Promise<Model>>();
 
   /** `imposed` wins over the config, as flags do. */
@@ -111,6 +113,10 @@ export class Preflight {
     const roles = await (this.#roles ??= loadRoles(this.locations, namesAgent, this.warn));
     for (const { model } of roles.all()) withholdCredentialsOf(model, this.config);
     return roles;
+  }
+
+  customCommands(): Promise<CustomCommand[]> {
+    return (this.#customCommands ??= loadCustomCommands(this.locations, this.warn));
   }
 
   skills(): Promise<Skills> {

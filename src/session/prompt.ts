@@ -8,6 +8,7 @@ import { invokedBy } from '../tool-runtime/extensions.ts';
 import type { WorkFolder } from '../tools/tool.ts';
 import { checkOptions, type PromptOptions } from './options.ts';
 import { Preflight } from './preflight.ts';
+import { prepareMessage } from './prepare-message.ts';
 import type { Run } from './run.ts';
 import type { Session, Work } from './session.ts';
 import { startSession } from './start.ts';
@@ -41,7 +42,10 @@ export async function preparePrompt(
   const setup = await resolveRootSetup(session);
   const invoked = await invokedBy(prompt ?? '', session.extensions, session.stopped);
   return async () => {
-    await startRoot(session, setup, prompt, [...invoked, ...attachments]);
+    await startRoot(session, setup, prompt, async (root, words) => [
+      ...(await prepareMessage(words, invoked, root, session, session.stopped)),
+      ...attachments,
+    ]);
     await supervisor.finish();
     const { outcome } = rollout.state.agent(ROOT);
     return outcome?.status === 'done'
@@ -67,12 +71,13 @@ export async function startRoot(
   { supervisor, restorer, rollout, hostPool }: Session,
   { role, model, place }: RootSetup,
   prompt: string | undefined,
-  attachments: Content = [],
+  attach?: (root: LiveAgent, prompt: string) => Promise<Content>,
 ): Promise<LiveAgent> {
   const root = supervisor.register({ address: ROOT, role, model, priority: Infinity });
   const { isAssigned, outcome } = rollout.state.agent(ROOT);
   supervisor.update(root, { workFolder: place });
   const kind = isAssigned && !outcome ? 'message' : 'assignment';
+  const attachments = prompt && attach ? await attach(root, prompt) : [];
   const delivered =
     prompt && supervisor.deliver({ to: ROOT, from: USER, kind, content: [...text(prompt), ...attachments] });
   restorer.resume(root);

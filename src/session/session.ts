@@ -9,6 +9,7 @@ import { HostPool } from '../hosts/host-pool.ts';
 import { Sandbox } from '../hosts/sandbox/sandbox.ts';
 import type { OtherSessions } from '../limits/provider-outages.ts';
 import type { Ending } from '../rollout/records.ts';
+import { rolloutFile } from '../rollout/replay.ts';
 import type { Rollout, RolloutOptions } from '../rollout/rollout.ts';
 import type { Extensions } from '../tool-runtime/extensions.ts';
 import { Hooks } from '../tool-runtime/hooks.ts';
@@ -170,7 +171,12 @@ async function assemble(
   closers.push(onAbort(signal, () => hostPool.beginClose()));
   const { api } = hostPool.local;
   const about = { session: ref.id, project: locations.project, state: rollout.state };
-  const hooks = new Hooks({ hooks: settings.hooks, ...about, api, redact, warn });
+  const claude = {
+    hooks: preflight.config.setUp.hooks,
+    transcript: rolloutFile(ref.folder),
+    userHome: locations.userHome,
+  };
+  const hooks = new Hooks({ hooks: settings.hooks, claude, ...about, api, redact, warn });
   room.hooks = hooks;
   events.subscribe({ onEvent: (event) => hooks.alertFor(event) });
   events.subscribe({ onEvent: (event) => event.type === 'task.ended' && hooks.taskEnded(event) });

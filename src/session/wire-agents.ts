@@ -1,5 +1,5 @@
 import type { Roles } from '../context/roles.ts';
-import type { MycoError } from '../core/errors.ts';
+import { MycoError } from '../core/errors.ts';
 import type { Redact } from '../core/secrets.ts';
 import type { HostPool } from '../hosts/host-pool.ts';
 import type { Sandbox } from '../hosts/sandbox/sandbox.ts';
@@ -13,7 +13,7 @@ import { ProviderOutages, type OtherSessions } from '../limits/provider-outages.
 import { Slots } from '../limits/slots.ts';
 import { Requests, type RequestDeps } from '../limits/requests.ts';
 import { SessionPause } from '../limits/session-pause.ts';
-import { Mailboxes } from '../mailbox/mailboxes.ts';
+import { Mailboxes, putNotice } from '../mailbox/mailboxes.ts';
 import type { Orchestrator } from '../orchestrator/orchestrator.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 import type { SessionRef } from '../rollout/session-folder.ts';
@@ -126,6 +126,14 @@ export function wireAgents(deps: AgentServicesDeps): AgentServices {
     onFault,
   });
   const { registry } = supervisor;
+  hooks.agents = {
+    tell: (agent, words) => putNotice(rollout, agent, words),
+    ask: (...request) => approvals.request(...request),
+    stop(agent, reason) {
+      rollout.warn(reason);
+      supervisor.cancel(registry.get(agent), new MycoError('Cancelled', reason), { alone: true }).catch(onFault);
+    },
+  };
   const restorer = new TreeRestorer({ rollout, mailboxes, supervisor, resolveModel, onFault });
   const mailRouter = new MailRouter(supervisor, rollout);
 

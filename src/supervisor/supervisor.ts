@@ -193,7 +193,7 @@ export class Supervisor {
       const own = await this.workers.run(agent, signal);
       const outcome = own.status !== 'done' && signal.aborted ? cancelled() : own;
       if (this.#stoppedBy) return outcome;
-      const objection = await hooks.agentEnds(agent, outcome, signal.aborted ? undefined : signal);
+      const objection = await hooks.agentEnds(agent, outcome, objections > 0, signal.aborted ? undefined : signal);
       if (!objection || outcome.status !== 'done') return outcome;
       if (signal.aborted) return cancelled();
       if (objections === MOST_OBJECTIONS)

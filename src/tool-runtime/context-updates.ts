@@ -1,14 +1,13 @@
-import { join } from 'node:path';
+import { dirname, isAbsolute } from 'node:path';
 import type { Locations } from '../config/locations.ts';
 import { buildContextUpdate, type ContextUpdate, type SeenStamps, type Topic } from '../context/context-update.ts';
 import type { Memory } from '../context/memory.ts';
 import { describeNewFacts, FACT_KEY_PREFIX } from '../context/surroundings.ts';
 import { waitAtMost } from '../core/abort.ts';
-import { ANYWHERE } from '../core/project-file.ts';
 import { paragraphs } from '../core/text.ts';
 import type { HostPool } from '../hosts/host-pool.ts';
 import { LOCAL } from '../hosts/host.ts';
-import { readInstructionFile, findInstructions } from '../hosts/program/instruction-files.ts';
+import { findInstructions, findUserInstructions } from '../hosts/program/instruction-files.ts';
 import type { InstructionFile, InstructionQuery } from '../hosts/protocol.ts';
 import type { McpServers } from '../mcp/servers.ts';
 import type { FactFinder } from './fact-finder.ts';
@@ -20,7 +19,14 @@ const LONGEST_UPDATE = 32_000;
 /** Characters of context update for each token of the window, which comes to about a sixth of the window. */
 const CHARACTERS_PER_WINDOW_TOKEN = 0.5;
 const REMOTE_WAIT_MS = 10_000;
-const FOLDER_KEY_PREFIX = 'instructions of ./';
+const FILE_KEY_PREFIX = 'instructions in ';
+/** Older sessions have one topic for each folder. Their agents are sent its files anew, and are not told that it is gone. */
+const FOLDER_KEY_PREFIX = 'instructions of ';
+/** The files of its own folder that an external agent finds without myco. */
+const READS_BY_ITSELF = new Map([
+  ['claude', /(^|\/)(CLAUDE(\.local)?\.md$|\.claude\/rules\/)/],
+  ['codex', /(^|\/)AGENTS(\.override)?\.md$/],
+]);
 const NOTES_TITLE = 'Notes from earlier sessions, which may be out of date';
 
 export interface ContextUpdaterDeps {
@@ -39,7 +45,9 @@ export class ContextUpdater {
 
   /** Builds the agent's next context update. `paths` are the paths that its last tool calls touched. */
   async updateFor(agent: ToolCaller, seenStamps: SeenStamps, paths: string[]): Promise<ContextUpdate> {
-    const seenTopics = Object.entries(seenStamps).filter(([key]) => !key.startsWith(FACT_KEY_PREFIX));
+    const seenTopics = Object.entries(seenStamps).filter(
+      ([key]) => ![FACT_KEY_PREFIX, FOLDER_KEY_PREFIX].some((prefix) => key.startsWith(prefix)),
+    );
     const [briefing, facts] = await Promise.all([
       this.#briefingFor(agent, Object.fromEntries(seenTopics), paths),
       this.deps.factFinder.factsOf(agent, seenStamps),
@@ -49,17 +57,15 @@ export class ContextUpdater {
   }
 
   async #briefingFor(agent: ToolCaller, seenStamps: SeenStamps, paths: string[]): Promise<ContextUpdate> {
-    const { locations, memory, hooks, warnOnce } = this.deps;
+    const { memory, hooks, warnOnce } = this.deps;
     const known = Object.keys(seenStamps).flatMap((key) =>
-      key.startsWith(FOLDER_KEY_PREFIX) ? key.slice(FOLDER_KEY_PREFIX.length) : [],
+      key.startsWith(FILE_KEY_PREFIX) ? key.slice(FILE_KEY_PREFIX.length) : [],
     );
     const { folder } = resolveWorkFolder(agent).workFolder;
     const instructions = await this.#findInstructions(agent, { folder, paths, known });
     if (!instructions) return { words: '', heard: seenStamps };
-    const userFile = readInstructionFile(locations.home, ANYWHERE, warnOnce);
     const topics: Topic[] = [
-      ...(userFile ? [topicOf({ ...userFile, file: join('/', userFile.file) }, 'instructions of the user')] : []),
-      ...instructions.map((each) => topicOf(each, FOLDER_KEY_PREFIX + each.scope)),
+      ...instructions.map(topicOf),
       ...serverTopics(this.deps.mcp, agent.role),
       // Notes and hook output are sent once. Sending every new note to every agent would swamp a large run.
       ...oneTimeTopic('notes', NOTES_TITLE, memory?.digest() ?? '', seenStamps, '`memory` reads the rest.'),
@@ -78,9 +84,10 @@ export class ContextUpdater {
   }
 
   /** The instruction files that apply to the agent. Undefined while its host cannot be reached. */
-  async #findInstructions(agent: ToolCaller, query: InstructionQuery): Promise<InstructionFile[] | undefined> {
+  async #findInstructions(agent: ToolCaller, asked: InstructionQuery): Promise<InstructionFile[] | undefined> {
     const { hostPool, locations, warnOnce } = this.deps;
     const host = hostPool.get(hostOf(agent));
+    const query = { ...asked, known: asked.known.filter((file) => !isAbsolute(file)) };
     // Local files are read in this process, so that the first request need not wait for the local host to start.
     let found = host.name === LOCAL ? findInstructions(query) : undefined;
     if (!found && !host.isDown) {
@@ -92,14 +99,29 @@ export class ContextUpdater {
     // not in the user's subfolder.
     const inUserFolder = agent.parent && findInstructions({ folder: locations.cwd, paths: [], known: [] });
     for (const warning of [...found.warnings, ...(inUserFolder?.warnings ?? [])]) warnOnce(warning);
-    const scopes = new Set(found.instructions.map(({ scope }) => scope));
-    const missed = inUserFolder?.instructions.filter(({ scope }) => !scopes.has(scope)) ?? [];
-    if (missed.length === 0) return found.instructions;
-    return [...missed, ...found.instructions].sort((a, b) => a.scope.length - b.scope.length);
+    const files = new Set(found.instructions.map(({ file }) => file));
+    const missed = inUserFolder?.instructions.filter(({ file }) => !files.has(file)) ?? [];
+    const itsOwn = READS_BY_ITSELF.get(agent.model?.externalAgent?.profile.name ?? '');
+    const ofProject = [...found.instructions.filter(({ file }) => !itsOwn?.test(file)), ...missed];
+    if (missed.length > 0) ofProject.sort((a, b) => scopeOf(a).length - scopeOf(b).length);
+    const ofUser = findUserInstructions(locations, { paths: found.touched, known: asked.known }, warnOnce);
+    return withoutCopies([...ofUser, ...ofProject]);
   }
 }
 
-function topicOf({ file, text, stamp }: InstructionFile, key: string): Topic {
+/** The folder that a file applies to. The user's own apply to the root. */
+function scopeOf({ file }: InstructionFile): string {
+  return isAbsolute(file) ? '.' : dirname(file.replace(/(?<=^|\/)\.(claude|github)\/.*/, 'file'));
+}
+
+/** Leaves out a file that says the same as an earlier one beside it, as a CLAUDE.md that is a copy of AGENTS.md does. */
+function withoutCopies(files: InstructionFile[]): InstructionFile[] {
+  const keys = files.map((each) => `${scopeOf(each)} ${each.stamp}`);
+  return files.filter((_, index) => keys.indexOf(keys[index] ?? '') === index);
+}
+
+function topicOf({ file, text, stamp }: InstructionFile): Topic {
+  const key = FILE_KEY_PREFIX + file;
   return { key, stamp, text, title: `Instructions in ${file}`, whereIsTheRest: 'Read the file for the rest.' };
 }
 

@@ -59,6 +59,7 @@ export function createExtensionApi(agent: ToolCaller, deps: ExtensionDeps): Exte
       return mcp.call(name, input, outputBytes, signal);
     },
     beforeTool: (event, signal) => hooks.runForTool('before_tool', agent, event, signal),
+    beforeCompaction: ({ isAsked, focus }, signal) => hooks.claude.compacts(agent, isAsked, focus, signal),
     afterTool: (event, signal) => hooks.runForTool('after_tool', agent, event, signal),
   };
 }

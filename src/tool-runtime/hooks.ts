@@ -1,31 +1,42 @@
-import * as z from 'zod';
 import type { Hook, Settings } from '../config/schema.ts';
+import type { ClaudeHook } from '../config/set-up/part.ts';
 import { coversCall } from '../context/tool-names.ts';
+import type { Address } from '../core/address.ts';
 import { expectedMessage } from '../core/errors.ts';
-import { parseJson } from '../core/json.ts';
 import type { Outcome } from '../core/outcome.ts';
 import { paragraphs, shortened } from '../core/text.ts';
 import { redacted, type Redact } from '../core/secrets.ts';
 import type { HostApi } from '../hosts/protocol.ts';
-import type { RecordOf, RolloutRecord } from '../rollout/records.ts';
+import type { ApprovalRequest, RecordOf, RolloutRecord } from '../rollout/records.ts';
 import type { SessionState } from '../rollout/state.ts';
 import { alertOf, alertOfWait, factsOfEnd, type RunEnd, type LongWait } from './alerts.ts';
+import { ClaudeHooks } from './claude-hooks/claude-hooks.ts';
+import { readHookOutput, type HookOutput } from './claude-hooks/hook-output.ts';
+import { inClaudeWords, type HookedCall } from './claude-hooks/tool-input.ts';
 import { Notifier } from './notifier.ts';
 import { hostOf, resolveWorkFolder, type ToolCaller } from './caller.ts';
 
 const LONGEST_REASON = 4000;
 
-const blockSchema = z.object({ decision: z.literal('block'), reason: z.string().default('') });
-
 type Event = keyof Settings['hooks'];
 
-interface HookResult {
+interface HookResult extends Omit<HookOutput, 'block'> {
   printed: string;
   objection?: string;
 }
 
+/** What a hook's answer can do to an agent. */
+interface AgentControls {
+  tell: (agent: Address, words: string) => Promise<unknown>;
+  /** Resolves with null if the user allows the call, and otherwise with what to tell the model. */
+  ask: (agent: Address, request: ApprovalRequest, signal?: AbortSignal) => Promise<string | null>;
+  stop: (agent: Address, reason: string) => void;
+}
+
 export interface HookDeps {
   hooks: Settings['hooks'];
+  /** The trusted hooks of Claude Code's settings, and what they need. */
+  claude?: { hooks: ClaudeHook[]; transcript: string; userHome: string };
   session: string;
   project: string;
   state: SessionState;
@@ -38,12 +49,17 @@ export interface HookDeps {
 export class Hooks {
   /** What the `session_start` hooks printed. */
   startOutput = '';
+  readonly claude: ClaudeHooks;
+  /** Set once the session has agents. */
+  agents: AgentControls | undefined;
   #background: Promise<unknown> = Promise.resolve();
   readonly #notifier: Notifier;
   /** The subjects of the waits that the user has been told of, and that go on. */
   readonly #waits = new Set<string>();
 
   constructor(private readonly deps: HookDeps) {
+    const { hooks = [], transcript = '', userHome = '' } = deps.claude ?? {};
+    this.claude = new ClaudeHooks(hooks, { ...deps, transcript, userHome });
     this.#notifier = new Notifier(deps.hooks, deps.warn, async (...call) => {
       const { objection } = await this.#runOne(...call);
       return objection && deps.redact(objection);
@@ -52,28 +68,63 @@ export class Hooks {
 
   /** Whether a user's hook may be the next thing to run after a model's reply, which must then be on disk first. */
   get mayRunAfterReply(): boolean {
-    return this.deps.hooks.before_tool.length + this.deps.hooks.agent_end.length > 0;
+    return this.deps.hooks.before_tool.length + this.deps.hooks.agent_end.length > 0 || !this.claude.isEmpty;
+  }
+
+  /** Patterns for the tools that have hooks. */
+  get hookedTools(): string[] {
+    const { before_tool: before, after_tool: after } = this.deps.hooks;
+    return this.claude.watchesTools ? ['*'] : [...before, ...after].flatMap(({ tools }) => tools);
   }
 
   async sessionStarts(resumed: boolean, signal?: AbortSignal): Promise<void> {
-    const { printed, objection } = await this.#run('session_start', { resumed }, signal);
+    const { printed, objection, context } = await this.#run('session_start', { resumed }, signal);
     if (objection) this.deps.warn(objection);
-    this.startOutput = paragraphs(printed, objection);
+    const ofClaude = this.#notifier.isMuted
+      ? ''
+      : await this.claude.sessionStarts(resumed ? 'resume' : 'startup', signal);
+    this.startOutput = paragraphs(printed, context, objection, ofClaude);
   }
 
   /** Resolves with what a hook objects to, or null. */
   async runForTool(
     event: 'before_tool' | 'after_tool',
     agent: ToolCaller,
-    call: { tool: string; command?: string },
+    { request, ...call }: HookedCall & { request?: Pick<ApprovalRequest, 'callId' | 'action'> },
     signal?: AbortSignal,
   ): Promise<string | null> {
     const applies = ({ tools = [] }: Hook): boolean => coversCall(tools, call);
-    return (await this.#run(event, { ...describeAgent(agent), ...call }, signal, applies)).objection ?? null;
+    const where = describeAgent(agent);
+    const own = await this.#run(event, { ...where, ...call, ...inClaudeWords(call, where.folder) }, signal, applies);
+    const isBefore = event === 'before_tool';
+    const other = own.objection ? {} : await this.claude[isBefore ? 'beforeTool' : 'afterTool'](agent, call, signal);
+    const objection = own.objection ?? other.stop ?? other.block;
+    if (own.stop !== undefined || other.stop) this.agents?.stop(agent.address, objection ?? '');
+    const context = paragraphs(own.context, other.context);
+    if (context) await this.agents?.tell(agent.address, `A hook adds: ${context}`);
+    const ask = isBefore ? paragraphs(own.ask, other.ask) : '';
+    if (objection || !ask) return objection ?? null;
+    if (!request || !this.agents) return ask;
+    const reason = ask.replace(/^The/, 'the').replace(/\.$/, '');
+    return this.agents.ask(agent.address, { ...request, tool: call.tool, input: call.input, reason }, signal);
   }
 
-  async agentEnds(agent: ToolCaller, outcome: Outcome, signal?: AbortSignal): Promise<string | undefined> {
-    return (await this.#run('agent_end', { ...describeAgent(agent), ...outcome }, signal)).objection;
+  /** `hasGoneBack` says whether a hook has already sent the agent back to work. */
+  async agentEnds(
+    agent: ToolCaller,
+    outcome: Outcome,
+    hasGoneBack: boolean,
+    signal?: AbortSignal,
+  ): Promise<string | undefined> {
+    const own = await this.#run(
+      'agent_end',
+      { ...describeAgent(agent), ...outcome, stop_hook_active: hasGoneBack },
+      signal,
+    );
+    if (own.objection) return own.stop === undefined ? own.objection : undefined;
+    const { block, stop } = await this.claude.agentEnds(agent, outcome, hasGoneBack, signal);
+    if (stop) this.deps.warn(stop);
+    return stop ? undefined : block;
   }
 
   /** Runs the `task_end` hooks in the background, one task at a time. Only the end of the session waits for them. */
@@ -95,7 +146,9 @@ export class Hooks {
     if (record.type === 'outage.began' && state.outages.has(record.subject)) this.waitBegan(record);
     if (record.type === 'outage.ended') this.waitEnded(record.subject);
     const alert = alertOf(record, state);
-    if (alert) this.#notifier.alert(alert);
+    if (!alert) return;
+    this.#notifier.alert(alert);
+    if (!this.#notifier.isMuted) this.#background = Promise.all([this.#background, this.claude.notify(alert)]);
   }
 
   /** Tells of a long wait, once until it has ended. Call it directly if a full disk lets nothing be recorded. */
@@ -117,6 +170,7 @@ export class Hooks {
   /** Runs the `session_end` hooks. Nothing can be recorded by then, so failures go in the result's `warnings`. */
   async sessionEnded<End extends RunEnd>(end: End): Promise<End & { warnings?: string[] }> {
     const warnings = await this.#notifier.end(factsOfEnd(redacted(end, this.deps.redact), this.deps.state));
+    if (!this.#notifier.isMuted) warnings.push(...(await this.claude.sessionEnds()));
     return warnings.length > 0 ? { ...end, warnings } : end;
   }
 
@@ -132,13 +186,16 @@ export class Hooks {
     signal?: AbortSignal,
     applies: (hook: Hook) => boolean = () => true,
   ): Promise<HookResult> {
-    let printed = '';
+    const all: HookResult = { printed: '' };
     for (const hook of this.deps.hooks[event].filter(applies)) {
-      const result = await this.#runOne(hook, event, facts, signal);
-      if (result.objection) return { printed, objection: `The ${event} hook \`${hook.command}\` ${result.objection}` };
-      printed = paragraphs(printed, result.printed);
+      const { printed, objection, stop, ask, context } = await this.#runOne(hook, event, facts, signal);
+      const name = `The ${event} hook \`${hook.command}\``;
+      if (objection) return { ...all, stop, objection: `${name} ${objection}` };
+      if (ask !== undefined) all.ask = paragraphs(all.ask, `${name} asks${ask ? `: ${ask}` : '.'}`);
+      all.printed = paragraphs(all.printed, printed);
+      all.context = paragraphs(all.context, context);
     }
-    return { printed };
+    return all;
   }
 
   /** Runs one hook. An objection is the rest of a sentence that starts with the hook's name. */
@@ -151,19 +208,21 @@ export class Hooks {
       objection: `${how}${reason.trim() ? `: ${shortened(reason.trim(), LONGEST_REASON)}` : '.'}`,
     });
     const result = await api
-      .exec({ argv: ['sh', '-c', command], cwd, stdin, timeoutSeconds }, signal)
+      .exec({ argv: ['sh', '-c', command], cwd, env: { CLAUDE_PROJECT_DIR: cwd }, stdin, timeoutSeconds }, signal)
       .catch(expectedMessage);
     if (typeof result === 'string') return objects('could not run', result);
     const { ending, exitCode, stdout, stderr } = result;
     if (ending !== 'exited')
       return objects(ending === 'timeout' ? `timed out after ${timeoutSeconds} s` : 'was interrupted');
-    const block = parseJson(stdout, blockSchema);
-    if (block || exitCode !== 0) return objects('objects', block?.reason ?? `${stderr}\n${stdout}`);
-    return { printed: stdout.trim() };
+    const { block, stop, message, ...rest } = readHookOutput(stdout) ?? {};
+    if (message) this.deps.warn(redact(message));
+    if (stop !== undefined) return { ...objects('stops the work', stop), stop };
+    if (block !== undefined || exitCode !== 0) return objects('objects', block ?? `${stderr}\n${stdout}`);
+    return { ...rest, printed: rest.context ? '' : stdout.trim() };
   }
 }
 
-function describeAgent(agent: ToolCaller): object {
+function describeAgent(agent: ToolCaller): Record<'agent' | 'role' | 'host' | 'folder', string> {
   const { folder } = resolveWorkFolder(agent).workFolder;
   return { agent: agent.address, role: agent.role.name, host: hostOf(agent), folder };
 }

@@ -27,10 +27,15 @@ export const extensionContract = {
     result: z.object({ content: contentSchema, isError: z.boolean() }),
   },
   /** `beforeTool` and `afterTool` resolve with what the hooks object to, or null. */
-  beforeTool: { params: z.object(toolEvent), result: z.string().nullable() },
+  beforeTool: {
+    params: z.object({ ...toolEvent, request: z.object({ callId: z.string(), action: z.string() }) }),
+    result: z.string().nullable(),
+  },
   afterTool: {
     params: z.object({ ...toolEvent, output: z.string(), isError: z.boolean() }),
     result: z.string().nullable(),
   },
+  /** Resolves with what the hooks have for the agent to read once it is compacted. */
+  beforeCompaction: { params: z.object({ isAsked: z.boolean(), focus: z.string() }), result: z.string() },
 };
 export type ExtensionApi = Api<typeof extensionContract>;

@@ -9,7 +9,7 @@ test("an agent starts with the user's instructions and each folder's down to its
   const project = await Project.create({
     files: {
       'AGENTS.md': 'Rule of the root.',
-      'CLAUDE.md': 'Shadowed.',
+      'GEMINI.md': 'Shadowed.',
       'app/CLAUDE.md': '\ufeffRule of the app.\r\n@style.md\r\n',
       'app/style.md': 'Imported rule.',
       'app/db/.cursorrules': 'Rule of the db.',

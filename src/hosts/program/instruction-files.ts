@@ -1,101 +1,128 @@
 /* Finds and reads instruction files, such as AGENTS.md. */
 import { createHash } from 'node:crypto';
-import { existsSync, realpathSync, statSync } from 'node:fs';
-import { homedir } from 'node:os';
+import { existsSync, statSync } from 'node:fs';
 import { dirname, join, relative, resolve } from 'node:path';
+import type { Locations } from '../../config/locations.ts';
 import { repositoryAround } from '../../config/repository.ts';
 import { orElse, type Warn } from '../../core/errors.ts';
-import { fromHome, isUnder } from '../../core/paths.ts';
-import { decodeLines } from '../../core/encoding.ts';
-import { holdsSecrets, catchUnreadable, readProjectFile } from '../../core/project-file.ts';
+import { markdownFilesIn } from '../../core/markdown-files.ts';
+import { isUnder } from '../../core/paths.ts';
+import { ANYWHERE } from '../../core/project-file.ts';
 import type { FoundInstructions, InstructionFile, InstructionQuery } from '../protocol.ts';
+import { readWithImports, type Reading } from './instruction-imports.ts';
+import { ruleApplies } from './rule-paths.ts';
 
-/** The names of instruction files. Only the first that a folder has is used. */
-const NAMES = [
-  'AGENTS.override.md',
-  'AGENTS.md',
-  'CLAUDE.md',
-  '.claude/CLAUDE.md',
-  'AGENT.md',
-  'GEMINI.md',
-  '.cursorrules',
-  '.windsurfrules',
-  '.github/copilot-instructions.md',
-];
+/** Codex's files. Only the first that a folder has is used. */
+const OF_CODEX = ['AGENTS.override.md', 'AGENTS.md'];
+const OF_CLAUDE = ['CLAUDE.md', '.claude/CLAUDE.md'];
+/** The files of other programs. The first is used in a folder that has none of the above. */
+const OF_OTHERS = ['AGENT.md', 'GEMINI.md', '.cursorrules', '.windsurfrules', '.github/copilot-instructions.md'];
+const PERSONAL = 'CLAUDE.local.md';
+const RULES = '.claude/rules';
+const NAMES = [...OF_CODEX, ...OF_CLAUDE, ...OF_OTHERS, PERSONAL, RULES];
 
-/** How much of an instruction file, such as AGENTS.md, is read. It is more than an agent is ever shown. */
-const LARGEST_BYTES = 64 * 1024;
-const IMPORT = /^@(\S+)[ \t]*$/gm;
-const DEEPEST_IMPORT = 3;
-const MOST_IMPORTS = 100;
 const MOST_REMEMBERED = 10_000;
 /** A folder that changed this recently may change again without a new timestamp, so it is not cached. */
 const COARSEST_CLOCK_MS = 1000;
 
-const searched = new Map<string, { changedAt: number; paths: string[] }>();
+const searched = new Map<string, { changedAt: number; names: string[] }>();
 
 /** The instruction files of every folder from the repository's root down to `folder`, to each of `paths`, and to each of `known`. */
 export function findInstructions({ folder, paths, known }: InstructionQuery): FoundInstructions {
   const root = repositoryAround(folder) ?? folder;
+  const touched = paths.map((path) => resolve(folder, path));
   const folders = new Set<string>();
   const descend = (path: string): void => {
     if (folders.has(path) || !isUnder(path, root)) return;
     if (path !== root) descend(dirname(path));
     folders.add(path);
   };
-  descend(folder);
-  for (const scope of known) descend(join(root, scope));
-  for (const path of paths) descend(resolve(folder, path));
+  for (const path of [folder, ...known.map((file) => join(root, file)), ...touched]) descend(path);
   const warnings: string[] = [];
-  const warn: Warn = (message) => void warnings.push(message);
-  return { instructions: [...folders].flatMap((each) => readInstructionFile(each, root, warn) ?? []), warnings };
+  const reading: Reading = { root, seen: new Set(), warn: (message) => void warnings.push(message) };
+  const instructions = [...folders].flatMap((each) => {
+    const own = readFolder(each, reading);
+    if (!namesIn(each).includes(RULES)) return own;
+    const below = touched.flatMap((path) => (isUnder(path, each) ? relative(each, path) : []));
+    return [...own, ...readRules(join(each, RULES), reading, { paths: below, known })];
+  });
+  return { instructions, warnings, touched: touched.map((path) => relative(root, path)) };
 }
 
-/** One folder's instruction file. Links and imports are not followed out of `root`: their author may have no right to read there. */
-export function readInstructionFile(folder: string, root: string, warn: Warn): InstructionFile | undefined {
-  for (const path of candidatesIn(folder)) {
-    const text = readWithImports(path, root, warn);
-    if (!text?.trim()) continue;
-    const stamp = createHash('sha256').update(text).digest('hex').slice(0, 16);
-    return { scope: relative(root, folder), file: relative(root, path), text: text.trim(), stamp };
-  }
-  return undefined;
+/**
+ * The user's own instruction files, by their absolute paths: myco's, Codex's and Claude Code's, and then each CLAUDE.md
+ * above the project. `paths` are relative to the project.
+ */
+export function findUserInstructions(
+  { home, codexHome, claudeHome, project }: Locations,
+  { paths, known }: Omit<InstructionQuery, 'folder'>,
+  warn: Warn,
+): InstructionFile[] {
+  const reading: Reading = { root: ANYWHERE, seen: new Set(), warn };
+  const readAbove = (folder: string): InstructionFile[] => {
+    if (dirname(folder) === folder) return [];
+    // A folder above may be shared, as /tmp is, or be a stranger's repository.
+    const own = namesIn(folder)
+      .filter((name) => [...OF_CLAUDE, PERSONAL].includes(name) && isOwn(join(folder, name)))
+      .flatMap((name) => readFile(join(folder, name), { ...reading, root: folder }) ?? [])
+      .map((found) => ({ ...found, file: relative(ANYWHERE, join(folder, found.file)) }));
+    return [...readAbove(dirname(folder)), ...own];
+  };
+  return [
+    ...[home, codexHome, claudeHome].flatMap((folder) => readFolder(folder, reading)),
+    ...readRules(join(claudeHome, 'rules'), reading, { paths, known: known.map((file) => file.slice(1)) }),
+    ...readAbove(dirname(project)),
+  ].map((found) => ({ ...found, file: join(ANYWHERE, found.file) }));
+}
+
+function readFolder(folder: string, reading: Reading): InstructionFile[] {
+  const present = namesIn(folder);
+  const firstOf = (names: string[]): InstructionFile[] => {
+    for (const name of names.filter((each) => present.includes(each))) {
+      const found = readFile(join(folder, name), reading);
+      if (found) return [found];
+    }
+    return [];
+  };
+  const shared = [...firstOf(OF_CODEX), ...OF_CLAUDE.flatMap((name) => firstOf([name]))];
+  return [...(shared.length > 0 ? shared : firstOf(OF_OTHERS)), ...firstOf([PERSONAL])];
+}
+
+/** The rules that apply to `paths`, and those that the agent has been sent before. */
+function readRules(
+  folder: string,
+  reading: Reading,
+  { paths, known }: Omit<InstructionQuery, 'folder'>,
+): InstructionFile[] {
+  return markdownFilesIn(folder, reading.root, reading.warn).flatMap((path) => {
+    // A rule that does not apply must not use up the files that it imports.
+    const seen = new Set(reading.seen);
+    const rule = readFile(path, { ...reading, seen });
+    if (!rule || !(known.includes(rule.file) || ruleApplies(rule.text, paths))) return [];
+    for (const file of seen) reading.seen.add(file);
+    return rule;
+  });
+}
+
+function readFile(path: string, reading: Reading): InstructionFile | undefined {
+  const text = readWithImports(path, reading);
+  if (!text?.trim()) return undefined;
+  const stamp = createHash('sha256').update(text).digest('hex').slice(0, 16);
+  return { file: relative(reading.root, path), text: text.trim(), stamp };
+}
+
+function isOwn(path: string): boolean {
+  return orElse(false, () => statSync(path, { throwIfNoEntry: false })?.uid === process.getuid?.());
 }
 
 /** The instruction files that a folder may have. Cached until the folder changes, since this runs before every turn of every agent. */
-function candidatesIn(folder: string): string[] {
+function namesIn(folder: string): string[] {
   const changedAt = orElse(undefined, () => statSync(folder, { throwIfNoEntry: false })?.ctimeMs);
   if (changedAt === undefined) return [];
   const known = searched.get(folder);
-  if (known?.changedAt === changedAt) return known.paths;
+  if (known?.changedAt === changedAt) return known.names;
   const names = NAMES.filter((name) => existsSync(join(folder, name.replace(/\/.*/, ''))));
-  const paths = names.map((name) => join(folder, name));
   if (searched.size === MOST_REMEMBERED) searched.clear();
-  if (Date.now() - changedAt > COARSEST_CLOCK_MS) searched.set(folder, { changedAt, paths });
-  return paths;
-}
-
-/** A file's text, with each `@PATH` line replaced by the file that it imports. */
-function readWithImports(file: string, root: string, warn: Warn): string | undefined {
-  let imports = 0;
-  const expanded = (path: string, depth: number): string | undefined => {
-    const skip: Warn = (reason) => warn(`${path} is not read as instructions: ${reason}.`);
-    const bytes = catchUnreadable(() => readProjectFile(path, { root, maxBytes: LARGEST_BYTES, cut: true }), skip);
-    const text = bytes && decodeLines(bytes).join('\n');
-    let room = LARGEST_BYTES;
-    return text?.replace(IMPORT, (line, name: string) => {
-      if (depth === DEEPEST_IMPORT || room <= 0) return line;
-      if (++imports === MOST_IMPORTS + 1) warn(`Only the first ${MOST_IMPORTS} imports of ${file} are followed.`);
-      if (imports > MOST_IMPORTS) return line;
-      if (holdsSecrets(name)) {
-        warn(`${file} imports ${name}, which may hold secrets, and so is not read.`);
-        return line;
-      }
-      const folder = dirname(orElse(path, () => realpathSync(path)));
-      const imported = expanded(resolve(folder, fromHome(name, homedir())), depth + 1);
-      room -= imported?.length ?? 0;
-      return imported ?? line;
-    });
-  };
-  return expanded(file, 0);
+  if (Date.now() - changedAt > COARSEST_CLOCK_MS) searched.set(folder, { changedAt, names });
+  return names;
 }

@@ -11,6 +11,7 @@ import type { LiveAgent } from '../../supervisor/registry.ts';
 import type { Spawner } from '../../supervisor/spawner.ts';
 import type { Supervisor } from '../../supervisor/supervisor.ts';
 import { invokedBy, type Extensions } from '../../tool-runtime/extensions.ts';
+import type { Hooks } from '../../tool-runtime/hooks.ts';
 import type { HostTools } from '../../tool-runtime/host-tools.ts';
 import { contextUseOf } from './context-use.ts';
 import { mcpStatesOf } from './mcp-states.ts';
@@ -19,6 +20,7 @@ import type { Control } from './socket.ts';
 import { buildViewUpdate, type ViewUpdateDeps } from './view-update.ts';
 import { LONGEST_TITLE } from '../store.ts';
 import type { Preflight } from '../preflight.ts';
+import { prepareMessage } from '../prepare-message.ts';
 import { recordMeta } from '../records.ts';
 
 const SHELL_LIMITS = { timeoutSeconds: 3600, outputBytes: 24_000 };
@@ -36,6 +38,7 @@ interface ControlDeps extends Omit<ViewUpdateDeps, 'registry'> {
   hostTools: HostTools;
   spawner: Spawner;
   extensions: Extensions;
+  hooks: Hooks;
   retry: Control['retry'];
 }
 
@@ -75,7 +78,8 @@ export function createControlHandlers(deps: ControlDeps, preflight: Preflight): 
     async steer({ agent: name, text: words, interrupt, attachments = [] }, signal) {
       const agent = registry.find(name);
       approvals.noteMessage();
-      const invoked = await invokedBy(words, deps.extensions, signal);
+      const named = await invokedBy(words, deps.extensions, signal);
+      const invoked = await prepareMessage(words, named, agent, { ...deps, preflight }, signal);
       const [readers] = await Promise.all([
         mailRouter.steer(agent, words, interrupt, [...invoked, ...attachments]),
         rollout.state.meta.title || retitle(words),

@@ -7,7 +7,6 @@ import type {
 } from '@agentclientprotocol/sdk/unstable';
 import * as z from 'zod';
 import { governingTool } from '../../context/roles.ts';
-import { coversCall } from '../../context/tool-names.ts';
 import { parseJson } from '../../core/json.ts';
 import type { ToolCall } from '../../core/messages.ts';
 import { isUnder } from '../../core/paths.ts';
@@ -36,7 +35,6 @@ export async function answerPermission(
 
 async function refusalOf(call: ToolCall, context: AcpContext, signal: AbortSignal): Promise<string | null> {
   const { agent, spec, port, deps } = context;
-  const { hooks } = deps.config.settings;
   const invocation = invocationOf(call);
   const {
     tool = call.name,
@@ -56,14 +54,7 @@ async function refusalOf(call: ToolCall, context: AcpContext, signal: AbortSigna
     await port.setState('act');
     if (denial) return `\`${action}\`: ${denial}`;
   }
-  const event = { tool, command: command?.line, input };
-  if (
-    !coversCall(
-      hooks.before_tool.flatMap(({ tools }) => tools),
-      event,
-    )
-  )
-    return null;
+  const event = { tool, command: command?.line, input, request: { callId: call.id, action } };
   const objection = await deps.hooks.runForTool('before_tool', agent, event, signal);
   return objection && `\`${action}\` was not run. ${objection}`;
 }

@@ -70,7 +70,7 @@ export class BuiltinBackend implements WorkerBackend {
 
   #buildSpec(agent: WorkerAgent, spec: WorkerSpec): AgentSpec {
     const { rollout, settings, toolLimits } = this.deps;
-    const { limits, hooks } = settings;
+    const { limits } = settings;
     const { effort, spawned, externalSession } = rollout.state.agent(agent.address);
     const model = modelOf(agent);
     return {
@@ -87,7 +87,7 @@ export class BuiltinBackend implements WorkerBackend {
       compactAt: limits.compact_at,
       toolLimits,
       approvals: { ...this.deps.policy, mayLeaveSandbox: this.#mayLeaveSandbox(agent) },
-      hookedTools: [...hooks.before_tool, ...hooks.after_tool].flatMap(({ tools }) => tools),
+      hookedTools: this.deps.hooks.hookedTools,
     };
   }
 

@@ -1,0 +1,39 @@
+/* A hook runs outside the sandbox, and an agent can rewrite the project. So trust in a hook includes its scripts. */
+import { createHash } from 'node:crypto';
+import { basename, dirname, join, relative, resolve } from 'node:path';
+import { isUnder } from '../../core/paths.ts';
+import { ANYWHERE, catchUnreadable, listProjectFolder, readProjectFile } from '../../core/project-file.ts';
+
+const LARGEST_SCRIPT_BYTES = 16 * 1024 * 1024;
+const MOST_WORDS = 200;
+const MOST_NEIGHBOURS = 200;
+const SCRIPT_NAME = /\.(sh|bash|zsh|py|[cm]?[jt]s|rb|pl|php|lua|go|awk|jq)$/;
+/** The ways in which a command names the project's folder. */
+const PROJECT_FOLDER =
+  /\$\{CLAUDE_PROJECT_DIR[^}]{0,80}\}|\$CLAUDE_PROJECT_DIR|\$PWD|\$\((git rev-parse|pwd)[^)]{0,80}\)/g;
+
+/** The digests of the project's scripts that a command names, and of those beside them in a folder called `hooks`. */
+export function scriptsRunBy(command: string, project: string): Record<string, string> {
+  const plain = command.replace(PROJECT_FOLDER, '.');
+  const words = [...plain.replace(/["']/g, '').split(/[\s;&|()<>=]+/), ...plain.split(/["']/)].slice(0, MOST_WORDS);
+  const named = words.map((word) => resolve(project, word)).filter((path) => isUnder(path, project));
+  const neighbours = [...new Set(named.map(dirname))]
+    .filter((folder) => basename(folder) === 'hooks')
+    .flatMap((folder) => {
+      const names = catchUnreadable(() => listProjectFolder(folder, ANYWHERE)) ?? [];
+      return names.slice(0, MOST_NEIGHBOURS).map((name) => join(folder, name));
+    });
+  const digests = [...new Set([...named, ...neighbours])].flatMap((path): [string, string][] => {
+    const bytes = catchUnreadable(() => readProjectFile(path, { root: ANYWHERE, maxBytes: LARGEST_SCRIPT_BYTES }));
+    // Any other file may be one that the hook writes, such as its log.
+    if (!bytes || !(SCRIPT_NAME.test(path) || bytes.toString('latin1', 0, 2) === '#!')) return [];
+    return [[relative(project, path), createHash('sha256').update(bytes).digest('hex')]];
+  });
+  return Object.fromEntries(digests);
+}
+
+/** A script of the command that has changed, come or gone since `scripts` was taken. */
+export function changedScript(command: string, scripts: Record<string, string>, project: string): string | undefined {
+  const now = scriptsRunBy(command, project);
+  return Object.keys({ ...scripts, ...now }).find((path) => scripts[path] !== now[path]);
+}
