@@ -372,15 +372,15 @@ describe('in bubblewrap', () => {
   test('a worker on another host is confined there', async (context) => {
     const sshd = await startSshd(context);
     const { project, run } = await worker(
-      {},
-      () => [[bash('cat ~/.ssh/key; touch ~/escaped; touch a.txt'), create('b.txt')]],
+      { sandbox: 'network = ["good.test"]' },
+      () => [[bash('cat ~/.ssh/key; touch ~/escaped; curl -s http://bad.test; touch a.txt'), create('b.txt')]],
       ['--hosts', 'far'],
     );
     writeFiles(sshd.home, { '.ssh/key': SECRET });
     writeFiles(project.out, { '.ssh/config': sshd.entry('far') });
     const { code, said } = await run();
     expect(code).toBe(0);
-    expect(said[0]).toMatch(/Permission denied[^]*Read-only file system/);
+    expect(said[0]).toMatch(/Permission denied[^]*Read-only file system[^]*refused a connection to bad\.test:80/);
     expect([project.has('a.txt'), project.has('b.txt'), existsSync(join(sshd.home, 'escaped'))]).toEqual([
       true,
       true,

@@ -13,10 +13,24 @@ import { runtimeFolder } from '../../core/runtime-folder.ts';
 import { rulesFor, type Rule } from './rules.ts';
 import { looksSecret, URL_CREDENTIALS } from './secret-variables.ts';
 
-const HEADER_SETTING = /\bextraheader[ \t]*=.*/gi;
-const XML_SECRET = /(?<=<(password|passphrase|value)>)[^<]+|(?<=key="\w{0,20}password" value=")[^"]+/gi;
-/** A line that sets one thing: `NAME=VALUE`, `NAME: VALUE`, `export NAME=VALUE`, or npm's `//HOST/:NAME=VALUE`. */
-const SETTING = /^\s*(?:export +|\/\/\S*:)?([\w.-]+) *[=:] *(\S.*)/;
+/** The parts of a file that are left out, wherever they stand. */
+const SECRET_PARTS = [
+  URL_CREDENTIALS,
+  /\bextraheader[ \t]*=.*/gi,
+  /-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[^-]*-----END [A-Z ]{0,20}PRIVATE KEY-----/g,
+  // Maven's passwords and headers, NuGet's passwords, and those in a TOML table of one line.
+  /(?<=<(password|passphrase)>)[^<]+/g,
+  /(?<=(token|authorization)<\/name>\s{0,80}<value>)[^<]+/gi,
+  /(?<=key="\w{0,20}password" value=")[^"]+/gi,
+  /(?<=[{,] ?(token|password) ?= ?")[^"]+/g,
+];
+/** Lines that set one thing, with its name and its value. */
+const SETTINGS = [
+  /^\s*(?:export +|\/\/\S*:)?([\w.-]+) *[=:] *(\S.*)/,
+  // The forms of fish, and of Yarn 1.
+  /^\s*set +-\w+ +(\w+) +(\S.*)/,
+  /^"?(?:\/\/\S*:)?(_\w+)"? +(\S.*)/,
+];
 const EXPORT = /^(\s*)export .*/;
 /** A value that only names a variable, or that goes on in the next line. */
 const NOT_A_LITERAL = /^["']?\$|[\\([{]$/;
@@ -41,14 +55,14 @@ export function maskingRules(files: string[], rules: Rule[], folder: string | un
 }
 
 export function maskedText(text: string): string {
-  const lines = text.replace(URL_CREDENTIALS, '').replace(HEADER_SETTING, '').replace(XML_SECRET, '').split('\n');
+  const lines = SECRET_PARTS.reduce((rest, part) => rest.replace(part, ''), text).split('\n');
   // A shell's block may not be left empty, so a command that does nothing takes the place of an `export`.
   const standIn = (line: string): string[] => (EXPORT.test(line) ? [line.replace(EXPORT, '$1:')] : []);
   return lines.flatMap((line) => (setsSecret(line.trimEnd()) ? standIn(line) : line)).join('\n');
 }
 
 function setsSecret(line: string): boolean {
-  const [, name = '', value = ''] = SETTING.exec(line) ?? [];
+  const [, name = '', value = ''] = SETTINGS.map((form) => form.exec(line)).find(Boolean) ?? [];
   return BUNDLER_SIGN_IN.test(line) || (!NOT_A_LITERAL.test(value) && looksSecret(name, value));
 }
 

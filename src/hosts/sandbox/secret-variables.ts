@@ -42,7 +42,11 @@ export function looksSecret(name: string, value: string): boolean {
 }
 
 function isSecretName(name: string): boolean {
-  const words = name.toUpperCase().match(/[A-Z\d]+/g) ?? [];
+  const words =
+    name
+      .replace(/(?<=[a-z])(?=[A-Z])/g, '_')
+      .toUpperCase()
+      .match(/[A-Z\d]+/g) ?? [];
   const whole = words.join('_');
   if (HARMLESS_NAMES.test(whole) || PUBLIC_KEY.test(whole) || ABOUT_A_SECRET.has(words.at(-1) ?? '')) return false;
   return words.some((word) => SECRET_WORDS.test(word) || SECRET_ENDINGS.test(word));
