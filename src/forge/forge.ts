@@ -70,12 +70,12 @@ export interface Forge {
   readPullRequest(number: number, signal?: AbortSignal): Promise<PullRequest & PullRequestText>;
   updatePullRequest(number: number, text: Partial<PullRequestText>, signal?: AbortSignal): Promise<void>;
 
-  /** The checks whose latest run on this commit has failed, and whether any has yet to end. */
-  checksOf(commit: string, signal?: AbortSignal): Promise<{ failed: FailedCheck[]; arePending: boolean }>;
+  /** The checks whose latest run on this commit has failed. */
+  failedChecks(commit: string, signal?: AbortSignal): Promise<FailedCheck[]>;
   /** The part of a failed check's log that says why it failed. Undefined if the forge gives no log. */
   logOf(check: FailedCheck, signal?: AbortSignal): Promise<string | undefined>;
   openThreads(number: number, signal?: AbortSignal): Promise<ReviewThread[]>;
-  /** Whether this user has write access to the base's repository. */
+  /** Whether this user has write access to the base's repository, or is the one signed in and works from a fork. */
   mayWrite(login: string, signal?: AbortSignal): Promise<boolean>;
   /** Adds a comment that `openThreads` then shows, in this thread or as a thread of its own. */
   reply(number: number, thread: ReviewThread, text: string, signal?: AbortSignal): Promise<void>;

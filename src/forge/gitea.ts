@@ -29,6 +29,7 @@ const teamsSchema = z.array(
 
 export class Gitea implements Forge {
   readonly #base: string;
+  #login: string | undefined;
 
   constructor(
     private readonly api: ForgeApi,
@@ -38,13 +39,17 @@ export class Gitea implements Forge {
   }
 
   async checkAccess(signal?: AbortSignal): Promise<string> {
-    const { login } = await this.api.get('user', loginSchema, signal);
+    const login = await this.#signedIn(signal);
     await shared.checkRepositories(this.api, this.target, login, signal);
     // Gitea does not tell a token's scopes. It checks them before the body, so an empty request shows them
     // and makes nothing.
     const probe = { method: 'POST', path: `${this.#base}/pulls`, body: {}, isRepeatable: true } as const;
     await this.api.send(probe, signal).catch(fallBackTo(undefined, refusedWith(422)));
     return login;
+  }
+
+  async #signedIn(signal?: AbortSignal): Promise<string> {
+    return (this.#login ??= (await this.api.get('user', loginSchema, signal)).login);
   }
 
   async forkedFrom(signal?: AbortSignal): Promise<string | undefined> {
@@ -91,10 +96,10 @@ export class Gitea implements Forge {
     await this.api.send({ method: 'PATCH', path: `${this.#base}/pulls/${number}`, body }, signal);
   }
 
-  async checksOf(commit: string, signal?: AbortSignal): Promise<{ failed: FailedCheck[]; arePending: boolean }> {
+  async failedChecks(commit: string, signal?: AbortSignal): Promise<FailedCheck[]> {
     const all = await this.api.list(`${this.#base}/commits/${commit}/statuses?${ALL}`, statusesSchema, signal);
     const latest = [...new Map(all.toSorted((a, b) => a.id - b.id).map((each) => [each.context, each])).values()];
-    const failed = latest
+    return latest
       .filter(({ status }) => status === 'failure' || status === 'error')
       .map(({ id, context, description, target_url }) => ({
         // Statuses are numbered for each commit.
@@ -103,7 +108,6 @@ export class Gitea implements Forge {
         summary: description,
         url: target_url ? URL.parse(target_url, this.target.site)?.href : undefined,
       }));
-    return { failed, arePending: latest.some(({ status }) => status === 'pending') };
   }
 
   async logOf(check: FailedCheck, signal?: AbortSignal): Promise<string | undefined> {
@@ -138,6 +142,7 @@ export class Gitea implements Forge {
 
   async mayWrite(login: string, signal?: AbortSignal): Promise<boolean> {
     if (!login) return false;
+    if (shared.isFromFork(this.target) && login === (await this.#signedIn(signal))) return true;
     const path = `${this.#base}/collaborators/${encodeURIComponent(login)}/permission`;
     const answer = await this.api
       .get(path, shared.permissionSchema, signal)

@@ -9,7 +9,7 @@ import * as shared from './shared-api.ts';
 
 const ALL = `per_page=${PAGE_SIZE}`;
 /** A run that was cancelled, or that waits for someone's approval, says nothing about the code. */
-const FAILURES = ['failure', 'timed_out', 'startup_failure'];
+const FAILURES = ['failure', 'timed_out'];
 /**
  * The text of an approval asks for nothing, a dismissed review no longer counts, and a pending one has not been sent.
  */
@@ -19,7 +19,6 @@ const githubPullSchema = shared.pullSchema.extend({ node_id: z.string(), draft: 
 const checkRunSchema = z.object({
   id: z.number(),
   name: z.string(),
-  status: z.string(),
   conclusion: z.string().nullable(),
   html_url: z.string().nullable(),
   output: z.object({ title: z.string().nullable(), summary: z.string().nullable(), text: z.string().nullish() }),
@@ -43,6 +42,7 @@ export class GitHub implements Forge {
   readonly #base: string;
   /** The pull request whose threads were read last. */
   #number: number | undefined;
+  #login: string | undefined;
 
   constructor(
     private readonly api: ForgeApi,
@@ -52,10 +52,14 @@ export class GitHub implements Forge {
   }
 
   async checkAccess(signal?: AbortSignal): Promise<string> {
-    const login = await viewerLogin(this.api, signal);
+    const login = await this.#signedIn(signal);
     // A repository's `permissions` do not describe the token of a workflow or an app.
     await shared.checkRepositories(this.api, this.target, isBot(login) ? undefined : login, signal);
     return login;
+  }
+
+  async #signedIn(signal?: AbortSignal): Promise<string> {
+    return (this.#login ??= await viewerLogin(this.api, signal));
   }
 
   async forkedFrom(signal?: AbortSignal): Promise<string | undefined> {
@@ -71,7 +75,15 @@ export class GitHub implements Forge {
   }
 
   openPullRequest(branch: string, text: PullRequestText, signal?: AbortSignal): Promise<PullRequest> {
-    const ends = { head: shared.headLabel(this.target, branch), base: this.target.base.branch };
+    const { head, base } = this.target;
+    // The owner in the label does not tell an organization's repository from its own fork of that.
+    const isOwnFork =
+      shared.isFromFork(this.target) && shared.ownerOf(head.repository) === shared.ownerOf(base.repository);
+    const ends = {
+      head: shared.headLabel(this.target, branch),
+      base: base.branch,
+      ...(isOwnFork && { head_repo: head.repository }),
+    };
     const create = async (draft: boolean): Promise<PullRequest> => {
       const body = { ...ends, title: text.title, body: text.body, draft };
       const request = { method: 'POST', path: `${this.#base}/pulls`, body } as const;
@@ -99,7 +111,7 @@ export class GitHub implements Forge {
     await setDraft(this.api, pull.node_id, isDraft, signal).catch(fallBackTo(undefined, lacksDrafts));
   }
 
-  async checksOf(commit: string, signal?: AbortSignal): Promise<{ failed: FailedCheck[]; arePending: boolean }> {
+  async failedChecks(commit: string, signal?: AbortSignal): Promise<FailedCheck[]> {
     const path = `${this.#base}/commits/${commit}`;
     const runs = await this.api.list(`${path}/check-runs?filter=latest&${ALL}`, checkRunsSchema, signal);
     const statuses = await this.api.list(`${path}/status?${ALL}`, statusesSchema, signal);
@@ -119,8 +131,7 @@ export class GitHub implements Forge {
         summary: description,
         url: target_url || undefined,
       }));
-    const arePending = runs.some((run) => run.status !== 'completed') || statuses.some((s) => s.state === 'pending');
-    return { failed: [...failedRuns, ...failedStatuses], arePending };
+    return [...failedRuns, ...failedStatuses];
   }
 
   async logOf(check: FailedCheck, signal?: AbortSignal): Promise<string | undefined> {
@@ -167,6 +178,7 @@ export class GitHub implements Forge {
 
   async mayWrite(login: string, signal?: AbortSignal): Promise<boolean> {
     if (!login || isBot(login)) return false;
+    if (shared.isFromFork(this.target) && login === (await this.#signedIn(signal))) return true;
     const path = `${this.#base}/collaborators/${encodeURIComponent(login)}/permission`;
     const answer = await this.api
       .get(path, shared.permissionSchema, signal)

@@ -58,8 +58,12 @@ export function threadsOfWhole(kind: string, comments: z.infer<typeof commentSch
 }
 
 /** How a pull request names its branch: with the fork's owner, if it comes from a fork. */
-export function headLabel({ head, base }: ForgeTarget, branch: string): string {
-  return head.repository === base.repository ? branch : `${ownerOf(head.repository)}:${branch}`;
+export function headLabel(target: ForgeTarget, branch: string): string {
+  return isFromFork(target) ? `${ownerOf(target.head.repository)}:${branch}` : branch;
+}
+
+export function isFromFork({ head, base }: ForgeTarget): boolean {
+  return head.repository !== base.repository;
 }
 
 export function ownerOf(repository: string): string {

@@ -9,6 +9,18 @@ const ONLY_THE_BRANCH = {
   fetch: ['--no-tags', '--no-recurse-submodules', '--no-write-fetch-head', '--no-auto-maintenance'],
 };
 
+/** How curl and ssh say that a remote is down. The words around each keep a hook's own output from matching. */
+const SIGNS_OF_OUTAGE = [
+  /': (?:Could not resolve|Failed to connect|Empty reply|Recv failure|Send failure|(?:Operation|Connection) timed out)/,
+  /': The requested URL returned error: (?:429|5\d\d)/,
+  /RPC failed; (?:HTTP (?:429|5\d\d)|curl \d)/,
+  /^(?:ssh: (?:connect to host|Could not resolve)|kex_exchange_identification:|Connection (?:closed|reset) by)/m,
+];
+
+export function showsOutage(gitOutput: string): boolean {
+  return SIGNS_OF_OUTAGE.some((sign) => sign.test(gitOutput));
+}
+
 /** One branch of a remote, reached with the user's own git and credentials. It is never forced. */
 export class RemoteBranch {
   readonly #git: Git;
@@ -70,7 +82,9 @@ export class RemoteBranch {
   }
 
   #failure(verb: string, { output }: GitResult): MycoError {
+    const message = `git could not ${verb} ${this.label}.`;
+    if (showsOutage(output)) return new MycoError('ForgeUnavailable', message, { output });
     const hint = `Check that \`git push ${this.remote}\` works here without asking for a password.`;
-    return new MycoError('GitFailed', `git could not ${verb} ${this.label}.`, { hint, output });
+    return new MycoError('GitFailed', message, { hint, output });
   }
 }

@@ -5,7 +5,7 @@ import { isHostLoss, retryOnHostLoss } from '../hosts/host-loss.ts';
 import type { SessionState } from '../rollout/state.ts';
 import type { Fault, Outages } from './outages.ts';
 
-/** Waits out the faults of the computers that a plan works on: a host that has stayed down, and a full disk. */
+/** Waits out the faults of the computers that a plan needs: a host that has stayed down, a full disk, and a forge. */
 export class HostFaults {
   constructor(
     readonly outages: Outages,
@@ -20,6 +20,8 @@ export class HostFaults {
       const output = thrown instanceof MycoError ? thrown.output : undefined;
       return { subject: 'disk space', error: failure('DiskFull', messageOf(thrown), { output }), limitMs };
     }
+    if (thrown instanceof MycoError && thrown.code === 'ForgeUnavailable')
+      return { subject: 'the forge', error: thrown.toJSON(), limitMs };
     const lost = hosts.filter((name) => state.hosts.get(name)?.status === 'down' && state.hosts.get(name)?.hasBeenUp);
     if (!isHostLoss(thrown) || lost.length === 0) return undefined;
     return { subject: `the host ${lost.join(' or ')}`, error: MycoError.from(thrown).toJSON(), limitMs };

@@ -14,7 +14,7 @@ const LONGEST_RESET_MS = 12 * 3_600_000;
 const RESET_SLACK_MS = 5 * 60_000;
 
 export interface Fault {
-  /** What is waited for, as the user reads it: a model, a host or the disk. */
+  /** What is waited for, as the user reads it: a model, a host, the disk or the forge. */
   subject: string;
   error: ErrorInfo;
   /** How long to wait before the session pauses. */

@@ -238,7 +238,7 @@ export function holdsUnlandedWork({ started, tip, ending }: PlanFacts): boolean 
   return started.file !== null && tip !== started.base && !ending?.landed;
 }
 
-/** The commit of a pull request's base that the task is there to merge in, if it is such a task. */
+/** The commit of a pull request's base or branch that the task is there to merge in, if it is such a task. */
 export function baseMergedBy(plan: PlanFacts | undefined, id: string): string | undefined {
   const { feedback } = plan?.changed.get(id) ?? {};
   return feedback?.kind === 'base' ? feedback.id : undefined;

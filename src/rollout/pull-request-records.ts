@@ -23,7 +23,7 @@ export type PullRequestSpec = z.infer<typeof pullRequestSpecSchema>;
 export const feedbackSchema = z.discriminatedUnion('kind', [
   z.object({ kind: z.literal('check'), id: z.string() }),
   z.object({ kind: z.literal('thread'), id: z.string(), comments: z.array(z.string()) }),
-  /** The base branch has moved to the commit `id`, which the task merges in. */
+  /** The base branch, or the pull request's own, has moved to the commit `id`, which the task merges in. */
   z.object({ kind: z.literal('base'), id: z.string() }),
 ]);
 export type Feedback = z.infer<typeof feedbackSchema>;

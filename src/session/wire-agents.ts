@@ -76,6 +76,7 @@ export interface AgentServices {
   restorer: TreeRestorer;
   requests: Requests;
   outages: Outages;
+  hostFaults: HostFaults;
   hostTools: HostTools;
   budget: Budget;
   /** Gives the orchestrator. It is loaded on first use, since git and Markdown are slow to load and many sessions need neither. */
@@ -255,5 +256,5 @@ export function wireAgents(deps: AgentServicesDeps): AgentServices {
     },
     preflight,
   );
-  return { supervisor, restorer, requests, outages, hostTools, budget, orchestrator, controls };
+  return { supervisor, restorer, requests, outages, hostFaults, hostTools, budget, orchestrator, controls };
 }

@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process';
 import { chmodSync, renameSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
@@ -41,6 +42,10 @@ test('--pr pushes a branch and leaves the checkout alone; a retry builds on what
   project.write({ '.git/hooks/commit-msg': '#!/bin/sh\ngrep -qE "^(feat|chore): " "$1"\n' });
   chmodSync(join(project.dir, '.git/hooks/commit-msg'), 0o755);
   project.commit({ 'mine.txt': 'unpushed\n' });
+  const key = join(project.out, 'key');
+  execFileSync('ssh-keygen', ['-q', '-t', 'ed25519', '-N', '', '-f', key]);
+  const signing = { 'gpg.format': 'ssh', 'user.signingKey': key, 'commit.gpgSign': 'true' };
+  for (const setting of Object.entries(signing)) project.git('config', ...setting);
   const [head, base] = [project.git('rev-parse', 'HEAD'), there('rev-parse', 'main')];
   const env = { GH_TOKEN: 'ghp_only_for_the_forge' };
   const run = parseRun(await project.run(['orchestrate', 'plan.md', '--pr', '--json'], { env }));
@@ -55,6 +60,7 @@ test('--pr pushes a branch and leaves the checkout alone; a retry builds on what
     project.read('plan.md').replace('[ ] light', '[x] light').trimEnd(),
   );
   expect(there('log', '--format=%B', branch())).toMatch(/^chore: tick.*Fixes #7, and refs #12\. Ask @\u2060kim/s);
+  expect(there('cat-file', 'commit', branch())).toMatch(/BEGIN SSH SIGNATURE.*chore: tick/s);
   expect(project.sign('env')).not.toContain('GH_TOKEN');
 
   const before = colleaguePushes('before.txt');
@@ -69,7 +75,7 @@ test('--pr pushes a branch and leaves the checkout alone; a retry builds on what
   expect((await project.run(['follow'])).stderr).toContain('only on GitHub');
 });
 
-test('a remote that is down is refused before the run, and after it leaves a session that a resume pushes', async () => {
+test('a remote that is gone is refused before the run, and after it leaves a session that a resume pushes', async () => {
   const light = held(does('echo on > light.txt'));
   const { project, remote, there, branch } = await withRemote({
     plan: plan(GATE, '- [ ] light: Make light'),
@@ -98,6 +104,27 @@ test('a remote that is down is refused before the run, and after it leaves a ses
   expect((await project.resume()).code).toBe(0);
   expect([there('show', `${branch()}:light.txt`), project.server.requests.length]).toEqual(['on', 1]);
   expect(project.read('plan.md')).toContain('[ ]');
+});
+
+test('a remote that stops answering is waited for, and a forge of unknown kind is named before the run', async () => {
+  const light = held(does('echo on > light.txt'));
+  const { project, remote, there, branch } = await withRemote({
+    plan: '- [ ] light: Make light\n',
+    script: { '/light': [light.step] },
+  });
+  const refuses = 'echo "ssh: connect to host code.example port 22: Connection refused" >&2; exit 255';
+  const ssh = `#!/bin/sh\n[ -e "${project.out}/down" ] && { rm "${project.out}/down"; ${refuses}; }\neval "$2"\n`;
+  writeFiles(project.out, { ssh });
+  chmodSync(join(project.out, 'ssh'), 0o755);
+  project.git('remote', 'set-url', 'origin', `code.example:${remote}`);
+  const env = { GIT_SSH: join(project.out, 'ssh'), GIT_SSH_VARIANT: 'simple' };
+  const running = project.run(['orchestrate', 'plan.md', '--pr'], { env });
+  await project.request('/light', 0);
+  writeFiles(project.out, { down: '' });
+  light.release();
+  const { code, stderr } = await running;
+  expect(stderr).toMatch(/does not know what forge https:\/\/code.example is.*waiting for the forge/s);
+  expect([code, there('show', `${branch()}:light.txt`)]).toEqual([0, 'on']);
 });
 
 test('GitLab gets its merge request by push options, and a later run of the plan is reminded of it', async () => {

@@ -58,8 +58,7 @@ describe.each(FORGE_KINDS)('%s', (kind) => {
     await repository.setCheck(commit, { name: 'types', state: 'success' });
     await repository.setCheck(commit, { name: 'docs', state: 'pending' });
 
-    const { failed, arePending } = await forge.checksOf(commit);
-    expect(arePending).toBe(true);
+    const failed = await forge.failedChecks(commit);
     expect(failed).toMatchObject([{ name: expect.stringContaining('test') }, { name: 'lint', summary: 'Bad' }]);
     expect(await forge.logOf(failed[0]!)).toBe('Run npm test\nexpected 2\n::error::exit code 1');
     const { forge: asOwner } = await forgeOf(folder, repository, repository.env('owner'));
@@ -68,9 +67,8 @@ describe.each(FORGE_KINDS)('%s', (kind) => {
 
     await repository.setCheck(commit, { name: 'docs', state: 'success' });
     await repository.setCheck(commit, { name: 'lint', state: 'failure' });
-    const again = await forge.checksOf(commit);
-    expect(again.arePending).toBe(false);
-    expect(again.failed.map(({ id }, index) => id === failed[index]!.id)).toEqual([true, false]);
+    const again = await forge.failedChecks(commit);
+    expect(again.map(({ id }, index) => id === failed[index]!.id)).toEqual([true, false]);
   });
 
   test('open threads leave out what is resolved, approving, dismissed or unsent, and show replies', async (context) => {
@@ -141,7 +139,9 @@ describe.each(FORGE_KINDS)('%s', (kind) => {
 
     await repository.commentOnLine(1, 'colleague', { path: 'a.txt', line: 1, text: 'Why?' });
     await forge.reply(1, (await forge.openThreads(1))[0]!, 'Because');
-    expect([await forge.mayWrite('colleague'), await forge.mayWrite('stranger')]).toEqual([true, false]);
+    // The one who is signed in may write to the branch.
+    const logins = ['colleague', 'stranger', 'root'];
+    expect(await Promise.all(logins.map((login) => forge.mayWrite(login)))).toEqual([true, true, false]);
   });
 });
 

@@ -15,6 +15,9 @@ const MOST_BYTES = 65_000;
 const LONGEST_PASSAGE = 1200;
 const LEFT_OUT = 'The rest does not fit here. `myco report` has all of it.';
 
+/** Where these checks pass, their detail is the same for every task, so they share a line. */
+const ROUTINE_CHECKS: Evidence['check'][] = ['report', 'tests-kept', 'gate-files', 'stray-files', 'kept-others-work'];
+
 const HEADINGS: Record<Attention['kind'], string> = {
   question: 'asks',
   failed: 'failed',
@@ -44,39 +47,45 @@ export function isUnfinished({ plans, tasks }: SessionState): boolean {
 }
 
 function blocksOf(state: SessionState, publicise: Publicise): string[] {
-  const line = (text: string): string => publicise(text.replace(/\s+/g, ' ').trim(), LONGEST_PASSAGE);
+  const line = (text: string): string => lineOf(text, publicise);
   const tasks = tasksOf(state, state.lastTime).filter(({ selected }) => selected);
   const done = tasks.filter(({ status }) => status === 'done').length;
   const attention = attentionOf(state).map(
     ({ task, kind, text }) => `- **${line(task ?? 'The plan')} ${HEADINGS[kind]}:** ${line(text)}`,
   );
-  const whole = evidenceLines(evidenceOfWhole(state), line);
+  const whole = evidenceLines(evidenceOfWhole(state), publicise);
   return [
     `${done} of ${tasks.length} done by myco, in session \`${state.header?.id}\`. ${costOf(state.usage)}`,
     ...(attention.length > 0 ? ['## Needs attention', ...attention] : []),
     ...(whole ? ['## The whole', whole] : []),
     '## Tasks',
-    ...tasks.flatMap((task) => taskBlocks(task, line)),
+    ...tasks.flatMap((task) => taskBlocks(task, publicise)),
   ];
 }
 
-function taskBlocks(task: TaskView, line: (text: string) => string): string[] {
+function taskBlocks(task: TaskView, publicise: Publicise): string[] {
   const { path, title, status, commit, empty, summary, evidence, usage, subtasks } = task;
   const outcome = empty ? 'done, with no change' : commit ? `${status} in ${startOf(commit, 10)}` : status;
   const block = paragraphs(
-    `### ${line(`${path.slice(1)}: ${title}`)}`,
-    `It is ${outcome}. ${costOf(usage)}`,
-    summary ? `> ${line(summary)}` : '',
-    evidenceLines(evidence, line),
+    `### ${lineOf(`${path.slice(1)}: ${title}`, publicise)}`,
+    `It ${status === 'failed' ? 'has' : 'is'} ${outcome}. ${costOf(usage)}`,
+    summary ? `> ${publicise(summary, LONGEST_PASSAGE)}` : '',
+    evidenceLines(evidence, publicise),
   );
-  return [block, ...subtasks.filter(({ selected }) => selected).flatMap((inner) => taskBlocks(inner, line))];
+  return [block, ...subtasks.filter(({ selected }) => selected).flatMap((inner) => taskBlocks(inner, publicise))];
 }
 
-function evidenceLines(evidence: Evidence[], line: (text: string) => string): string {
-  return evidence
-    .filter(({ outcome }) => outcome !== 'skipped')
-    .map(({ check, outcome, detail }) => `- \`${check}\` ${outcome}: ${line(detail)}`)
-    .join('\n');
+function evidenceLines(evidence: Evidence[], publicise: Publicise): string {
+  const routine = evidence.filter(({ check, outcome }) => outcome === 'passed' && ROUTINE_CHECKS.includes(check));
+  const lines = evidence
+    .filter((each) => each.outcome !== 'skipped' && !routine.includes(each))
+    .map(({ check, outcome, detail }) => `- \`${check}\` ${outcome}: ${lineOf(detail, publicise)}`);
+  if (routine.length > 0) lines.push(`- ${routine.map(({ check }) => `\`${check}\``).join(', ')} passed.`);
+  return lines.join('\n');
+}
+
+function lineOf(text: string, publicise: Publicise): string {
+  return publicise(text.replace(/\s+/g, ' ').trim(), LONGEST_PASSAGE);
 }
 
 function costOf({ costUsd }: Usage): string {

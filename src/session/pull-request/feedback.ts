@@ -8,9 +8,11 @@ import { CONFLICT_MARKER } from '../../git/pending-merge.ts';
 import type { TaskSpec } from '../../rollout/plan-records.ts';
 import type { Feedback } from '../../rollout/pull-request-records.ts';
 import { markerOf } from './marker.ts';
+import { isOnlyPraise } from './praise.ts';
 
 const LONGEST_QUOTE = 12_000;
 const LONGEST_NAME = 80;
+const MOST_EARLIER_COMMENTS = 6;
 const CONTEXT = 'The work in your folder is a pull request that is under review.';
 
 export type FeedbackTask = Pick<TaskSpec, 'title' | 'body' | 'verify'> & { feedback: Feedback };
@@ -23,7 +25,7 @@ export async function tasksOfChecks(
   signal?: AbortSignal,
 ): Promise<FeedbackTask[]> {
   const tasks: FeedbackTask[] = [];
-  for (const check of (await forge.checksOf(head, signal)).failed) {
+  for (const check of await forge.failedChecks(head, signal)) {
     if (handled.some(({ kind, id }) => kind === 'check' && id === check.id)) continue;
     const log = await forge.logOf(check, signal);
     const body = paragraphs(
@@ -45,16 +47,24 @@ export async function tasksOfThreads(
   signal?: AbortSignal,
 ): Promise<FeedbackTask[]> {
   const answered = new Set(handled.flatMap((each) => (each.kind === 'thread' ? each.comments : [])));
-  const isNew = ({ id, text }: ReviewComment): boolean => !answered.has(id) && !markerOf(text) && text.trim() !== '';
-  const threads = (await forge.openThreads(number, signal)).filter(({ comments }) => comments.some(isNew));
-  const writers = new Set<string>();
-  for (const author of new Set(threads.flatMap(({ comments }) => comments.map((comment) => comment.author))))
-    if (await forge.mayWrite(author, signal)) writers.add(author);
-  return threads.flatMap((thread) => {
-    const trusted = thread.comments.filter(({ author }) => writers.has(author));
-    const [news, earlier] = [trusted.filter(isNew), trusted.filter((comment) => !isNew(comment))];
-    return news.length > 0 ? taskOfThread(thread, news, earlier) : [];
-  });
+  const isNew = ({ id, text }: ReviewComment): boolean => !answered.has(id) && !markerOf(text) && !isOnlyPraise(text);
+  const open = await forge.openThreads(number, signal);
+  const writers = new Map<string, boolean>();
+  const byWriters = async (comments: ReviewComment[]): Promise<ReviewComment[]> => {
+    for (const { author } of comments)
+      if (!writers.has(author)) writers.set(author, await forge.mayWrite(author, signal));
+    return comments.filter(({ author }) => writers.get(author));
+  };
+  const tasks: FeedbackTask[] = [];
+  for (const [index, thread] of open.entries()) {
+    const news = await byWriters(thread.comments.filter(isNew));
+    if (news.length === 0) continue;
+    // Each comment on the whole is a thread of its own, though it may answer a question that myco has asked in another.
+    const talk = thread.place ? [thread] : open.slice(0, index).filter(({ place }) => !place);
+    const earlier = await byWriters(talk.flatMap(({ comments }) => comments).filter((comment) => !isNew(comment)));
+    tasks.push(taskOfThread(thread, news, thread.place ? earlier : earlier.slice(-MOST_EARLIER_COMMENTS)));
+  }
+  return tasks;
 }
 
 function taskOfThread({ id, place }: ReviewThread, news: ReviewComment[], earlier: ReviewComment[]): FeedbackTask {
@@ -72,14 +82,14 @@ function taskOfThread({ id, place }: ReviewThread, news: ReviewComment[], earlie
   return { title: where ? `Address the review of ${where}` : 'Address a review comment', body, feedback };
 }
 
-/** The task for a base whose `commit` conflicts with the work, or fails the gate together with it. */
-export function taskOfBase(
+/** The task for a branch whose `commit` conflicts with the work, or fails the gate together with it. */
+export function taskOfMerge(
   branch: string,
   commit: string,
   trouble: { conflicts: string[] } | { error: ErrorInfo },
 ): FeedbackTask {
   const merge = { title: `Merge ${branch}`, feedback: { kind: 'base', id: commit } as const };
-  const opening = `${CONTEXT} Its base, ${branch}, has moved to ${commit}, and that has been merged into your folder.`;
+  const opening = `${CONTEXT} The branch ${branch} has moved to ${commit}, and that has been merged into your folder.`;
   if ('error' in trouble) {
     const { message, output } = trouble.error;
     const advice = 'Make the two work together, and keep what each set out to do.';

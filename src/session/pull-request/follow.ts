@@ -2,8 +2,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { chosenModel } from '../../config/agent-choice.ts';
 import { childOf, ROOT } from '../../core/address.ts';
-import { failure, fallBackTo, isBug, MycoError } from '../../core/errors.ts';
+import { failure, fallBackTo, MycoError } from '../../core/errors.ts';
 import { plural, someOf } from '../../core/text.ts';
+import { refusedWith } from '../../forge/api.ts';
 import type { PlanOutcome } from '../../orchestrator/records.ts';
 import type { History } from '../../rollout/history.ts';
 import type { ResolvedPlan } from '../../rollout/plan-records.ts';
@@ -19,7 +20,7 @@ import type { Run } from '../run.ts';
 import type { Session, Work } from '../session.ts';
 import { remotesInSession } from './remotes.ts';
 import { sendReplies } from './replies.ts';
-import { lookForWork, recordRound, type Followed } from './round.ts';
+import { lookForWork, recordRound, roundForTheirCommits, type Followed } from './round.ts';
 
 interface Opened {
   plan: ResolvedPlan;
@@ -119,27 +120,25 @@ class Follower {
     const { state } = session.rollout;
     const open = state.specsOf(ROOT, opened.plan.tasks).filter(({ id }) => !state.task(childOf(ROOT, id)).ending);
     this.#tasks.push(...open.map(({ id }) => id));
-    // If only the replies fail, the round's outcome is on record, and the next try sends just those.
-    const outcome = await this.#outlast(async () => (await openPlan(session, opened.plan, true))(root, signal), signal);
+    const outcome = await (await openPlan(session, opened.plan, true))(root, signal);
     signal.throwIfAborted();
     this.#hasPushed ||= outcome.landed;
-    return outcome;
+    if (outcome.error?.code !== 'LandingBlocked') return outcome;
+
+    const repair = await this.#outlast(() => roundForTheirCommits(this.followed, opened.plan, session, signal), signal);
+    if (!repair || ++this.#rounds > session.preflight.config.settings.follow.rounds) return outcome;
+    await recordRound(repair, opened.plan, this.options.model, session);
+    return this.#runRound(root, signal);
   }
 
-  /** Runs `step`. While watching, a forge or a remote that fails is tried again, for as long as any outage is waited for. */
-  async #outlast<T>(step: () => Promise<T>, signal: AbortSignal): Promise<T> {
-    const { rollout, preflight } = this.session;
-    const { follow, limits } = preflight.config.settings;
-    for (let waited = 0; ; waited += follow.poll_seconds) {
-      try {
-        return await step();
-      } catch (error) {
-        const mayPass = error instanceof MycoError && !isBug(error) && !signal.aborted;
-        if (!mayPass || !this.options.watch || waited >= limits.outage_minutes * 60) throw error;
-        if (waited === 0) rollout.warn(`${error.message} myco keeps trying.`);
-        await this.#untilNextLook(signal);
-      }
-    }
+  /** Runs `look`. A watch may last days, so it waits out any failure of git or the forge except a bad token. */
+  #outlast<T>(look: () => Promise<T>, signal: AbortSignal): Promise<T> {
+    if (!this.options.watch) return look();
+    const asOutage = (error: unknown): never => {
+      const isRemote = error instanceof MycoError && ['GitFailed', 'ForgeRefused'].includes(error.code);
+      throw isRemote && !refusedWith(401)(error) ? new MycoError('ForgeUnavailable', error.message, error) : error;
+    };
+    return this.session.hostFaults.outlast(ROOT, () => look().catch(asOutage), signal);
   }
 
   async #untilNextLook(signal: AbortSignal): Promise<void> {

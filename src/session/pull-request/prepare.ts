@@ -5,6 +5,7 @@ import { startOf } from '../../core/cuts.ts';
 import { fallBackTo, isBug, MycoError, NotStarted } from '../../core/errors.ts';
 import { redactor } from '../../core/secrets.ts';
 import { plural, someOf } from '../../core/text.ts';
+import type { ForgeTarget } from '../../forge/forge.ts';
 import { inertTitle } from '../../forge/inert-text.ts';
 import { resolveTarget } from '../../forge/target.ts';
 import { gitWithoutHost } from '../../git/in-process-git.ts';
@@ -48,6 +49,7 @@ async function decideAndCheck(
   const remotes = remotesOf(spec, git, preflight);
   await remotes.forge?.checkAccess(signal);
   await checkRemotes(remotes, preflight, signal);
+  warnIfForgeIsUnknown(target, preflight);
   if (!plan.again) await refuseIfAlreadyOpen(plan, remotes, preflight);
   return spec;
 }
@@ -78,6 +80,13 @@ async function checkRemotes({ git, head, base }: Remotes, { warn }: Preflight, s
     warn(`You have ${plural(ahead, 'commit')} that ${base.label} lacks. The pull request includes that work.`);
 }
 
+/** A forge of one's own seldom has a name that tells its kind, and that cannot be put right after the run. */
+function warnIfForgeIsUnknown({ kind, site }: ForgeTarget, { config, warn }: Preflight): void {
+  if (kind !== 'other' || !site || config.settings.forge.kind === 'other') return;
+  const fix = 'Set `kind` under [forge] to "github", "gitea", "gitlab" or "other".';
+  warn(`myco does not know what forge ${site} is, so it pushes a branch, and you open the pull request. ${fix}`);
+}
+
 /** Refuses to do tasks again that an open pull request has. A forge with no API cannot say, so that only gets a warning. */
 async function refuseIfAlreadyOpen(plan: ResolvedPlan, { forge }: Remotes, preflight: Preflight): Promise<void> {
   const { locations, warn } = preflight;
@@ -88,11 +97,13 @@ async function refuseIfAlreadyOpen(plan: ResolvedPlan, { forge }: Remotes, prefl
     const shared = plan.tasks.filter(({ key }) => earlier.tasks.some((task) => task.key === key)).map(({ id }) => id);
     if (shared.length === 0) continue;
     const { branch } = earlier.pullRequest;
-    const hint = `\`myco retry --session ${id}\` adds its failed tasks, and \`myco follow ${id}\` answers its reviews.`;
-    if (!forge) return warn(`Session ${id} has pushed ${someOf(shared)} to ${branch}. This run starts afresh. ${hint}`);
+    const retry = `\`myco retry --session ${id}\` adds its failed tasks`;
+    if (!forge)
+      return warn(`Session ${id} has pushed ${someOf(shared)} to ${branch}. This run starts afresh. ${retry}.`);
     const found = await forge.findPullRequest(branch);
     if (found?.state !== 'open') continue;
     const message = `Session ${id} has a pull request open for ${someOf(shared)}: ${found.url}`;
-    throw new MycoError('UsageInvalid', message, { hint: `${hint} --again opens another.` });
+    const hint = `${retry}, and \`myco follow ${id}\` answers its reviews. --again opens another.`;
+    throw new MycoError('UsageInvalid', message, { hint });
   }
 }

@@ -1,7 +1,6 @@
 /* Pushes a plan's work, and opens or updates its one pull request. */
 import { ROOT } from '../../core/address.ts';
 import { isBug, MycoError } from '../../core/errors.ts';
-import { isDiskFull } from '../../core/full-disk.ts';
 import type { Forge, PullRequest } from '../../forge/forge.ts';
 import { mergeRequestArguments, mergeRequestIn, whereToOpen } from '../../forge/without-api.ts';
 import { isHostLoss } from '../../hosts/host-loss.ts';
@@ -38,7 +37,8 @@ export class Publisher {
       return { landed: true, text: await this.#publish(workspace, signal) };
     } catch (error) {
       signal.throwIfAborted();
-      if (!(error instanceof MycoError) || isBug(error) || isDiskFull(error) || isHostLoss(error)) throw error;
+      const isWaitedOut = isHostLoss(error) || this.session.hostFaults.faultOf(error) !== undefined;
+      if (!(error instanceof MycoError) || isBug(error) || isWaitedOut) throw error;
       // This code keeps the session resumable.
       throw new MycoError('LandingBlocked', error.message, error);
     }
@@ -46,7 +46,7 @@ export class Publisher {
 
   /** Replies to the review comments whose tasks have ended. */
   reply(signal: AbortSignal): Promise<void> {
-    return sendReplies(this.spec, this.session, signal);
+    return this.session.hostFaults.outlast(ROOT, () => sendReplies(this.spec, this.session, signal), signal);
   }
 
   async #publish(workspace: GitWorkspace, signal: AbortSignal): Promise<string> {

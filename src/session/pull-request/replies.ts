@@ -30,7 +30,10 @@ export async function sendReplies(spec: PullRequestSpec, session: Session, signa
     const thread = threads.find((each) => each.id === threadId);
     if (thread && !arrived.has(marker)) {
       await rollout.append({ type: 'pr.replying', task });
-      await forge.reply(number, thread, paragraphs(verdict, publicise(detail, LONGEST_REPLY), marker), signal);
+      // A reply on the whole is in no thread, so it must say what it answers.
+      const asked = !thread.place && thread.comments[0]?.url;
+      const text = paragraphs(asked && `In reply to ${asked}`, verdict, publicise(detail, LONGEST_REPLY), marker);
+      await forge.reply(number, thread, text, signal);
     }
     await rollout.append({ type: 'pr.replied', task });
   }

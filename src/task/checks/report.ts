@@ -35,6 +35,9 @@ export function judgeReport(task: OpenTask, hasChanges: boolean): Verdict {
     return { check, challenge: 'no-report', detail, advice: CALL_REPORT, isAskedFor: false };
   }
   if (hasChanges) return { check, outcome: 'passed', detail: 'Its worker reported it done.' };
+  // The reviewer is told that nothing has changed, and why, and is the one to judge that.
+  if (spec.feedback?.kind === 'thread')
+    return { check, outcome: 'passed', detail: 'Its worker found no change to make.' };
   return {
     check,
     challenge: 'no-change',

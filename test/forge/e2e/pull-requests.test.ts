@@ -2,10 +2,14 @@ import { chmodSync, existsSync, readFileSync, rmSync, writeFileSync } from 'node
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { rolloutFile } from '../../../src/rollout/replay.ts';
+import { reports, run } from '../../support/acp-agent/index.ts';
+import { addAgent, ON_AGENT } from '../../support/acp-agent/project.ts';
+import type { GitHubRepository } from '../../support/forge/github.ts';
 import { FORGE_KINDS, useForge } from '../../support/forge/index.ts';
 import { runGit, type TestRepository, type User } from '../../support/forge/test-forge.ts';
 import { parseRun, plan, Project, until, type ProjectOptions } from '../../support/project.ts';
 import { call, calls, does, hangsOnce, report } from '../../support/replies.ts';
+import { commitFiles } from '../checkout.ts';
 
 const GATE = 'test ! -e broken';
 const LIGHT = plan(GATE, '# Lights', '- [ ] light: Make light');
@@ -14,7 +18,10 @@ const FOLLOW = '[follow]\npoll_seconds = 0.2\nrounds = 2\n';
 
 /** A checkout of the repository, whose user is signed in. */
 async function checkoutOf(repository: TestRepository, options: ProjectOptions, user?: User) {
-  const project = await Project.create({ ...options, config: FOLLOW + repository.config });
+  const project = await Project.create({
+    ...options,
+    config: `${FOLLOW}${options.config ?? ''}\n${repository.config}`,
+  });
   Object.assign(project.env, repository.env(user));
   await repository.push(project.dir, 'main');
   const command = async (...args: string[]) => parseRun(await project.run([...args, '--json']));
@@ -46,7 +53,7 @@ describe.for(FORGE_KINDS)('%s', (kind) => {
         '/dark': [calls(report('The switch is stuck.', 'failed')), does('echo off > dark.txt')],
         '/check-1': [does('touch linted.txt')],
         '/comment-1': [does('echo ON > light.txt', 'It shouts now.')],
-        '/comment-3': Array(2).fill(calls(report('It is right as it is.'))),
+        '/comment-3': [calls(report('It is right as it is.'))],
         '/comment-2': [calls(call('report', { status: 'blocked', summary: 'Unclear.', question: 'How loud?' }))],
       },
     });
@@ -88,9 +95,13 @@ describe.for(FORGE_KINDS)('%s', (kind) => {
 
     await repository.comment(1, 'dev', 'Louder.');
     await repository.comment(1, 'owner', 'Is this right?');
+    await repository.comment(1, 'colleague', 'Looks good!');
     expect((await command('follow')).result.text).toContain('Not done: comment-2.');
-    expect((await replies()).map(({ text }) => text).join()).toMatch(/shouts now.*How loud\?.*no change to make/s);
+    expect((await replies()).map(({ text }) => text).join()).toMatch(
+      /shouts now.*How loud\?.*In reply to http.*no change to make/s,
+    );
     expect(await replies()).toHaveLength(3);
+    expect((await repository.pullRequests())[0]!.body).not.toContain('flagged');
     expect((await command('follow')).result.text).toContain('nothing new');
     expect(JSON.parse(await project.command('report', '--json')).pullRequest).toEqual(first.result.pullRequest);
     await repository.merge(1);
@@ -147,8 +158,69 @@ describe.for(FORGE_KINDS)('%s', (kind) => {
     expect(tasks.split(/\s+/)).toEqual(['comment-1', 'light']);
   });
 
-  // The rest does not depend on the forge.
+  // The rest does not depend on the forge. Only the stand-in can be told to fail.
+  if (kind === 'github')
+    test('outages are waited out, and a budget that runs out pauses the watch', async (context) => {
+      const repository = (await newRepository(context)) as GitHubRepository;
+      const { project, command, there, head, replies } = await checkoutOf(repository, {
+        plan: '- [ ] light: Make light\n  - run: touch on\n',
+        config: '[models."lab/claude-sonnet-5-6"]\nprice = { input = 1000, output = 1000 }',
+        script: { '/comment-1': [does('touch louder')] },
+      });
+      await repository.connect(project.dir);
+      repository.server.faults.push({ route: /POST .*pulls$/, status: 502 });
+      const opened = await project.run(['orchestrate', 'plan.md', '--pr', '--json']);
+      expect([opened.code, opened.stdout]).toEqual([
+        0,
+        expect.stringMatching(/outage.began.*the forge.*outage.ended/s),
+      ]);
+
+      await repository.comment(1, 'colleague', 'Louder.');
+      repository.server.faults.push({ route: /GET .*pulls\/1$/, status: 404 });
+      const watched = await project.run(['follow', '--watch', '--budget', '0.01', '--json']);
+      expect([watched.code, parseRun(watched).result.error?.code, await replies()]).toEqual([3, 'BudgetExhausted', []]);
+      expect(watched.stdout).toContain('outage.ended');
+
+      repository.server.faults.push({ route: /POST .*comments$/, status: 502, isCarriedOut: true });
+      expect((await command('follow', '--budget', '1000')).code).toBe(0);
+      expect([await there('ls-tree', '--name-only', await head(), 'louder'), (await replies()).length]).toEqual([
+        'louder',
+        1,
+      ]);
+    });
+
   if (kind !== 'gitea') return;
+
+  test("a colleague's push that conflicts with a round becomes a task, and --agent does the new tasks", async (context) => {
+    const repository = await newRepository(context);
+    const { project, command, branch, there, head, replies } = await checkoutOf(repository, {
+      plan: LIGHT,
+      script: { '/light': makesLight },
+    });
+    addAgent(project, 'mine', {
+      tasks: {
+        'comment-1': [[run(`echo ON > light.txt; touch "$OUT/working"; ${until('pushed')}`), reports()]],
+        'merge-1': [[run('echo ON and dim > light.txt'), reports()]],
+      },
+    });
+    await repository.connect(project.dir);
+    await command('orchestrate', 'plan.md', '--pr');
+    await repository.comment(1, 'colleague', 'Use capitals.');
+    const following = command('follow', ...ON_AGENT);
+    await expect.poll(() => existsSync(join(project.out, 'working'))).toBe(true);
+    const clone = join(project.out, 'clone');
+    await runGit(project.out, ['clone', '--branch', await branch(), repository.folder, clone]);
+    const theirs = await commitFiles(clone, { 'light.txt': 'dim\n' });
+    await repository.push(clone, 'HEAD', await branch());
+    writeFileSync(join(project.out, 'pushed'), '');
+
+    const { code, statuses, task } = await following;
+    expect([code, statuses]).toEqual([0, { light: 'done', 'comment-1': 'done', 'merge-1': 'done' }]);
+    expect(await there('show', `${await head()}:light.txt`)).toBe('ON and dim');
+    const { commit } = task('comment-1');
+    expect((await there('rev-list', await head())).split('\n')).toEqual(expect.arrayContaining([theirs, commit]));
+    expect(await replies()).toMatchObject([{ text: expect.stringContaining(commit!) }]);
+  });
 
   test('--watch merges a base that moves, has a worker mend a conflict or a red gate, and ends at the merge', async (context) => {
     const repository = await newRepository(context);
