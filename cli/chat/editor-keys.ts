@@ -9,6 +9,7 @@ import { writeScratchFile } from './scratch-file.ts';
 import type { View } from './view.ts';
 
 const NO_MODES = 'myco has no modes to switch. /permissions says what guards you, and /plan GOAL drafts a plan.';
+const TOO_LATE = 'It is too late to take that message back: the agent has it.';
 const NO_IMAGE = 'The clipboard has no image that osascript, wl-paste or xclip can read. Its path can be pasted too.';
 
 export class EditorKeys {
@@ -36,8 +37,11 @@ export class EditorKeys {
     if (matchesKey(key, 'ctrl+v')) return () => this.#pasteImage();
     if (matchesKey(key, 'shift+tab')) return async () => printNote(this.view, NO_MODES);
     const { isAtWork, steering } = this.view.latest.agent;
-    const isQueued = isAtWork && steering.some(({ read }) => !read);
-    return matchesKey(key, 'up') && isQueued && !this.editor.getText() ? () => this.#withdraw() : undefined;
+    if (!matchesKey(key, 'up') || !isAtWork || this.editor.getText()) return undefined;
+    if (steering.some(({ read }) => !read)) return () => this.#withdraw();
+    // History is about to show the message, which would look as if it had been taken back.
+    if (steering.length > 0 && steering.at(-1)?.text === this.editor.earlier.at(-1)) printNote(this.view, TOO_LATE);
+    return undefined;
   }
 
   async #searchHistory(): Promise<void> {
@@ -60,7 +64,7 @@ export class EditorKeys {
   async #withdraw(): Promise<void> {
     const { view, editor } = this;
     const words = await view.session.control.withdraw({ agent: view.focus });
-    if (words === null) return printNote(this.view, 'It is too late to take that message back: the agent has it.');
+    if (words === null) return printNote(this.view, TOO_LATE);
     editor.setText([words, editor.message].filter(Boolean).join('\n'));
   }
 }

@@ -23,6 +23,8 @@ export async function runChat(options: ChatOptions, firstMessage?: string): Prom
   const { model = remembered.model, effort = remembered.effort } = options;
   if (model !== options.model)
     printStderr(paint('dim', `Using ${oneLine(model ?? '')}, as you last chose. \`/model default\` forgets that.`));
+  const doubt = options.model && sources.models.doubtAbout(options.model);
+  if (doubt) printStderr(asWarning(oneLine(doubt)));
   const view = new View(await openChat({ ...options, model, effort }), sources, { ...options, session: undefined });
   const onSignal = (signal: StopSignal): void => {
     process.exitCode = exitCodeOfRun('cancelled', signal);

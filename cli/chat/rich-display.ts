@@ -140,7 +140,7 @@ export class RichDisplay extends Screen implements Display {
       { value: 'why', label: 'No, with a reason' },
       ...(always ? [{ value: 'always', label: `Yes, and always for \`${always}\` in this project` }] : []),
     ]);
-    if (choice === 'why') this.#editor.setText(`/deny ${id} ${this.#editor.getExpandedText()}`);
+    if (choice === 'why') this.#editor.setText(`/deny ${id} ${this.#editor.message}`);
     else if (choice) await view.session.control.answer({ id, allowed: choice !== 'no', always: choice === 'always' });
   }
 

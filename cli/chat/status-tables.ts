@@ -16,7 +16,7 @@ const MCP_STYLES: Record<McpState['state'], Style> = {
   untrusted: 'yellow',
 };
 
-export function statusLines(id: string, folder: string, latest: ViewUpdate, servers: McpState[]): string[] {
+export function chatStatusLines(id: string, folder: string, latest: ViewUpdate, servers: McpState[]): string[] {
   const { agent, meta, usage, othersAtWork, jobs } = latest;
   const facts = [
     ['Version', manifest.version],

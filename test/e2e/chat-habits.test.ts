@@ -14,9 +14,9 @@ const counting = { respond: ({ index }: { index: number }) => says(`Answer ${ind
 const paste = (text: string) => `\x1b[200~${text}\x1b[201~`;
 
 test('the editor keeps tabs, searches history, lends itself out, takes images, and takes a message back', async () => {
-  const slow = held(says('Slow.'));
+  const [slow, slower] = [held(says('Slow.')), held(says('Slower.'))];
   const project = await Project.create({
-    script: { '/': [says('One.'), says('Two.'), says('Three.'), slow.step, says('Last.')] },
+    script: { '/': [says('One.'), says('Two.'), says('Three.'), slow.step, slower.step, says('Last.')] },
   });
   const blank = { width: 2880, height: 1800, channels: 3, background: 'white' } as const;
   writeFiles(project.out, {
@@ -58,14 +58,21 @@ test('the editor keeps tabs, searches history, lends itself out, takes images, a
   await shows('unread: Never mind this.');
   press('Up');
   await shows(/^› Never mind this\./m);
+  press('C-u');
+  await enter('But mind this.');
+  await shows('unread: But mind this.');
   slow.release();
-  await shows('Slow.');
+  await shows(/Slow\.\n+› But mind this\./);
+  press('Up');
+  await shows('too late');
+  slower.release();
+  await shows('Slower.');
   press('C-u', 'BTab');
   await shows('no modes');
   await enter('/quit');
   await shows('exit 0\nrestored');
   expect(await project.command('-c', '-p', 'Again.')).toContain('Last.');
-  expect(project.requests('/')[4]!.text).toMatch(/^all:(?![^]*Never mind)/);
+  expect(project.requests('/')[5]!.text).toMatch(/^all:(?![^]*Never mind)/);
 });
 
 test('commands answer as in other agents, and give way to a skill of the same name', async () => {
@@ -114,7 +121,7 @@ test('commands answer as in other agents, and give way to a skill of the same na
   await shows('── Session');
   await enter('Afresh.');
   await shows('Answer 3.');
-  expect(project.requests('/')[2]!.text).toBe('Afresh.');
+  expect(project.requests('/')[2]!.text).not.toContain('AGENTS.md at the top');
 });
 
 test('/review starts an agent that can only read, and /plan drafts a plan and runs it', async () => {

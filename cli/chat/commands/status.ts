@@ -2,7 +2,7 @@ import { listHosts } from '../../../src/internal.ts';
 import { usageError } from '../../output.ts';
 import { hostLines } from '../../tui/host-table.ts';
 import { jobLines, sessionLines } from '../session-and-job-tables.ts';
-import { contextLines, mcpLines, statusLines } from '../status-tables.ts';
+import { contextLines, mcpLines, chatStatusLines } from '../status-tables.ts';
 import { printTable, requireIdleChat, type SlashCommand, type SlashContext } from './command.ts';
 
 export const STATUS_COMMANDS: SlashCommand[] = [
@@ -17,7 +17,7 @@ export const STATUS_COMMANDS: SlashCommand[] = [
     description: 'Show the version, model, context and cost',
     async run(view) {
       const servers = await (await view.control()).mcpStates();
-      printTable(view, statusLines(view.session.id, view.options.cwd ?? process.cwd(), view.latest, servers));
+      printTable(view, chatStatusLines(view.session.id, view.options.cwd ?? process.cwd(), view.latest, servers));
     },
   },
   {
