@@ -13,6 +13,7 @@ const inputSchema = z.object({
   new_str: optionalText,
   file_text: optionalText,
   insert_text: optionalText,
+  insert_line: z.int().optional().catch(undefined),
   name: optionalText,
   task: optionalText,
   to: optionalText,

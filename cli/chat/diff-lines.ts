@@ -49,10 +49,14 @@ export function diffLines(diff: FileDiff, { width, isOpen }: Layout): string[] {
  * `current` text, it has line numbers and context, and shows what `create` or `delete` would lose.
  */
 export function proposedDiff(input: CallInput, current?: string): FileDiff {
-  const { command, path = '', old_str: old = '', new_str, file_text = '', insert_text } = input;
+  const { command, path = '', old_str: old = '', new_str, file_text = '', insert_text, insert_line } = input;
   if (command === 'create') return diffOfTexts(path, current, file_text);
   if (command === 'delete') return diffOfTexts(path, current ?? '', undefined);
   const text = insert_text ?? new_str ?? '';
+  if (command === 'insert' && current?.endsWith('\n') && insert_line !== undefined) {
+    const inserted = current.split('\n').toSpliced(insert_line, 0, text.replace(/\n$/, ''));
+    return diffOfTexts(path, current, inserted.join('\n'));
+  }
   if (!old || !current?.includes(old)) return diffOfFragment(path, old, text);
   return diffOfTexts(path, current, current.split(old).join(text));
 }

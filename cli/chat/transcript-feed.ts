@@ -66,7 +66,6 @@ export class TranscriptFeed {
   }
 
   #passagesOf(record: SessionRecord): ChatPassage[] {
-    const event: ChatPassage = { isEvent: true, draw: ({ width }) => sessionEventLines(record, width) };
     switch (record.type) {
       case 'prompt':
         return [...this.#flushPartialReply(), ...promptPassages(record)];
@@ -94,9 +93,9 @@ export class TranscriptFeed {
         return [{ isEvent: true, draw: () => [paint('dim', compactedLine(record))] }];
       case 'agent.retry':
       case 'agent.ended':
-        return [...this.#flushPartialReply(), event];
+        return [...this.#flushPartialReply(), eventPassage(record)];
       default:
-        return [event];
+        return [eventPassage(record)];
     }
   }
 }
@@ -106,6 +105,12 @@ export function reasoningHeadline(reasoning: string, which: 'first' | 'last'): s
   const headings = [...reasoning.matchAll(/^\*\*(.+)\*\*$/gm)].map(([, heading]) => heading ?? '');
   const lines = headings.length > 0 ? headings : reasoning.split('\n').filter((line) => line.trim());
   return oneLine(lines.at(which === 'first' ? 0 : -1) ?? '', 400);
+}
+
+/** An event is drawn only once: a request for approval shows its edit against the file as it was at the time. */
+function eventPassage(record: SessionRecord): ChatPassage {
+  let lines: string[] | undefined;
+  return { isEvent: true, draw: ({ width }) => (lines ??= sessionEventLines(record, width)) };
 }
 
 function markdownPassage(source: string): ChatPassage {

@@ -230,8 +230,10 @@ export class View {
 
   async #poll(): Promise<void> {
     const { session, feed, eventsShownUpTo: newsAfter } = this;
-    const wantsOutput = this.display.showsRunningOutput;
-    const latest = await session.control.glance({ agent: this.focus, after: feed.after, newsAfter, wantsOutput });
+    // The user's `!command` runs as the root, whichever agent is in view.
+    const watched = this.localAction ? '/' : this.focus;
+    const outputOf = this.display.showsRunningOutput ? watched : undefined;
+    const latest = await session.control.glance({ agent: this.focus, after: feed.after, newsAfter, outputOf });
     if (session !== this.session || feed !== this.feed) return;
     if (latest.agent.isAtWork) this.beginTurn();
     [this.latest, this.eventsShownUpTo] = [latest, latest.seq];

@@ -156,7 +156,7 @@ export class ChatFollower {
   }
 
   async #glance(): Promise<void> {
-    this.latest = await this.chat.control.glance({ agent: '/', ...NO_RECORDS, wantsOutput: true });
+    this.latest = await this.chat.control.glance({ agent: '/', ...NO_RECORDS, outputOf: '/' });
   }
 
   #take(event: SessionEvent): void {

@@ -1,10 +1,12 @@
 import { applyPatch } from 'diff';
-import { describe, expect, test } from 'vitest';
-import { diffLines } from '../../cli/chat/diff-lines.ts';
+import { describe, expect, test, vi } from 'vitest';
+import { diffLines, proposedDiff } from '../../cli/chat/diff-lines.ts';
 import { markdownLines } from '../../cli/chat/markdown.ts';
 import { outputLines } from '../../cli/chat/output-lines.ts';
 import { Scrollback } from '../../cli/chat/scrollback.ts';
+import { deferred } from '../../src/core/deferred.ts';
 import { boundedDiffs, diffOfTexts } from '../../src/core/file-diff.ts';
+import { RunningCommands } from '../../src/tool-runtime/running-commands.ts';
 import { diffsOfEdit } from '../../src/workers/acp/edit-diffs.ts';
 
 const [FOLDED, OPEN] = [false, true].map((isOpen) => ({ width: 60, isOpen }));
@@ -30,6 +32,14 @@ describe('a diff', () => {
     ['a\n', '\ufeffa\n', '+ <U+FEFF>a'],
     ['a\n', 'b\u202e\x1b[2J\n', '+ b<U+202E>␛[2J'],
   ])('shows how %j differs from %j', ([before, after, shown]) => expect(drawn(before, after)).toContain(shown));
+
+  test.for([
+    [{ command: 'insert', insert_line: 1, insert_text: 'x\n' }, '  2 + x'],
+    [{ command: 'str_replace', old_str: 'b', new_str: '$&$&' }, '  2 + $&$&'],
+    [{ command: 'create', file_text: 'a\n' }, '  2 - b'],
+  ])('of an edit that is yet to happen, %j, is against the file', ([input, shown]) =>
+    expect(diffLines(proposedDiff(input, 'a\nb\n'), OPEN)).toContain(shown),
+  );
 
   test('wraps a long line, and loses none of it', () => {
     const line = `${'word  漢 '.repeat(30)}end`;
@@ -93,6 +103,20 @@ test.for([
 ])('a code block %s keeps its lines as they were written', ([, inMarkdown]) => {
   const code = `all:\n\tcc ${'-Wall  '.repeat(30)}a.c\n  end`;
   expect(markdownLines(inMarkdown(code), 40).join('\n')).toContain(`\n${code}\n`);
+});
+
+test('a host is asked for output only when a viewer asks, and one question at a time', async () => {
+  const [running, answer, end] = [new RunningCommands(), deferred(), deferred()];
+  const api = { peekOutput: vi.fn(() => answer.promise) };
+  const command = running.track('/', { api, command: 'make' }, () => end.promise);
+  expect(api.peekOutput).not.toHaveBeenCalled();
+  expect([running.peek('/'), running.peek('/')].flat().map(({ output }) => output)).toEqual(['', '']);
+  expect(api.peekOutput).toHaveBeenCalledOnce();
+  answer.resolve('cc a.c');
+  await expect.poll(() => running.peek('/')).toEqual([{ command: 'make', output: 'cc a.c' }]);
+  end.resolve();
+  await command;
+  expect(running.peek('/')).toEqual([]);
 });
 
 test('opening draws again the last turn, and as much before it as is asked for', () => {

@@ -37,7 +37,7 @@ test('an editor sees a chat: text, edits, approvals, a steer and a cancel; and a
         calls(bash('touch denied')),
         calls(bash('touch elsewhere')),
         says('Edited, sk'),
-        calls(bash(`${mark('slow')}; sleep 600`)),
+        calls(bash(`${mark('slow')}; echo so far; sleep 600`)),
         says('Still here.'),
         says('Loaded.'),
       ],
@@ -85,6 +85,7 @@ test('an editor sees a chat: text, edits, approvals, a steer and a cancel; and a
   const slow = chat.prompt('Take long.');
   (await editor.question(3)).choose('allow_once');
   const command = await project.marked('slow');
+  await expect.poll(() => JSON.stringify(chat.calls().at(-1)!.content)).toContain('so far');
   await editor.agent.notify('session/cancel', { sessionId });
   expect(await slow).toEqual({ stopReason: 'cancelled' });
   expect([command.isRunning(), chat.calls().at(-1)!.status]).toEqual([false, 'failed']);

@@ -69,6 +69,7 @@ test('a plan lands through a failed gate, a conflict, a steer, a usage limit and
 
   const logs = await project.command('logs', 'steered');
   expect(logs).toMatch(/Do steered[^]*Use tabs\.[^]*calls str_replace/);
+  expect(await project.command('logs', 'steered', '--json')).toContain('"diffs":[{"path":"tabs","change":"created"');
   expect(await project.command('logs', 'killed')).not.toContain('replayed history');
   expect(await project.command('tree')).toMatch(/killed +done.*\$1\.50/);
   expect(await project.command('why', 'tabs:1')).toMatch(/steered[^]*Tabs\./);

@@ -101,6 +101,10 @@ test("/diff shows staged, unstaged and new files, and in a child's view its work
   await shows('│ wrote 42');
   await enter('/diff');
   await shows(/── \/child[^]*New files\n\n● child\.txt \+1, created\n +1 \+ theirs/);
+  await enter(`!echo mine $((6 * 7)); ${until('mine')}`);
+  await shows('│ mine 42');
+  writeFiles(project.out, { mine: '' });
+  await shows(/^! echo mine/m);
   await enter('/quit');
   await shows('exit 0');
 });

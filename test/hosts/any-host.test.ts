@@ -30,6 +30,18 @@ describe.each(KINDS)('on a %s host', (kind) => {
     expect(await run('kill -9 $$')).toMatchObject({ exitCode: 137 });
   });
 
+  test("a command's output can be read while it runs, and only then", async (context) => {
+    const { run, api, cwd } = await setUp(kind, context);
+    const watchId = 'watched';
+    const running = run(String.raw`seq 5000; printf '\033[31mlast\n'; until [ -e go ]; do sleep 0.1; done`, {
+      watchId,
+    });
+    await expect.poll(() => api.peekOutput({ watchId })).toMatch(/^3\d{3}\n[^]*\n5000\nlast\n$/);
+    writeFiles(cwd, { go: '' });
+    await running;
+    expect(await api.peekOutput({ watchId })).toBeNull();
+  });
+
   test('nothing can wait for a terminal', async (context) => {
     const { run } = await setUp(kind, context, { EDITOR: 'vi', GIT_EDITOR: 'vi', GIT_PAGER: 'less' });
     const { output } = await run(

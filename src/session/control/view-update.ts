@@ -46,8 +46,8 @@ export const viewQuerySchema = z.object({
   /** The last `seq` that the viewer has of the agent's transcript (`after`), and of the recent events (`newsAfter`). */
   after: z.number(),
   newsAfter: z.number(),
-  /** Whether the viewer shows the output of commands while they run. */
-  wantsOutput: z.boolean().optional(),
+  /** The agent whose running commands the viewer shows, if it shows any. */
+  outputOf: z.string().optional(),
 });
 export type ViewQuery = z.infer<typeof viewQuerySchema>;
 
@@ -110,7 +110,7 @@ export interface ViewUpdateDeps {
 }
 
 export async function buildViewUpdate(
-  { agent: name, after, newsAfter, wantsOutput }: ViewQuery,
+  { agent: name, after, newsAfter, outputOf }: ViewQuery,
   { rollout, registry, recentEvents, redact, hostTools }: ViewUpdateDeps,
 ): Promise<ViewUpdate> {
   const agent = registry.find(name);
@@ -124,9 +124,7 @@ export async function buildViewUpdate(
   const hasWork = (other: Address): boolean => registry.has(other) && Boolean(registry.get(other).assignment);
   const others = all.filter((other) => other.address !== address && other.address !== ROOT && hasWork(other.address));
   const active = others.filter((other) => other.state !== 'queued').slice(0, MOST_AT_WORK);
-  const running = wantsOutput
-    ? [...(hostTools?.running.peek(address) ?? []), ...(agent.runningWorker?.peekCommands?.() ?? [])]
-    : [];
+  const running = outputOf === undefined ? [] : commandsOf(registry.find(outputOf), hostTools);
   const snapshot = {
     seq,
     running: running.slice(0, RUNNING_COMMANDS.most).map((each) => fitToShow(each, redact)),
@@ -162,6 +160,10 @@ export async function buildViewUpdate(
     isCut: transcript.length === MOST_RECORDS,
     draft: draft && !isStale ? { ...draft, text: redact(draft.text), reasoning: redact(draft.reasoning) } : undefined,
   };
+}
+
+function commandsOf({ address, runningWorker }: LiveState, hostTools: ViewUpdateDeps['hostTools']): CommandSoFar[] {
+  return [...(hostTools?.running.peek(address) ?? []), ...(runningWorker?.peekCommands?.() ?? [])];
 }
 
 function fitToShow({ command, output }: CommandSoFar, redact: Redact): CommandSoFar {
