@@ -17,9 +17,20 @@ describe('a diff', () => {
   test('has the numbers of its lines, and three lines of context', () => {
     const before = numbered('line', 30);
     expect(drawn(before, before.replace('line 2\n', '').replace('line 20\n', 'new\n')).split('\n')).toEqual([
-      ...['   1   line 1', '   2 - line 2', '   2   line 3', '   3   line 4', '   4   line 5', '     ⋮'],
-      ...['  16   line 17', '  17   line 18', '  18   line 19', '  20 - line 20', '  19 + new'],
-      ...['  20   line 21', '  21   line 22', '  22   line 23'],
+      '   1   line 1',
+      '   2 - line 2',
+      '   2   line 3',
+      '   3   line 4',
+      '   4   line 5',
+      '     ⋮',
+      '  16   line 17',
+      '  17   line 18',
+      '  18   line 19',
+      '  20 - line 20',
+      '  19 + new',
+      '  20   line 21',
+      '  21   line 22',
+      '  22   line 23',
     ]);
   });
 

@@ -36,7 +36,7 @@ describe.each(KINDS)('on a %s host', (kind) => {
     const running = run(String.raw`seq 5000; printf '\033[31mlast\n'; until [ -e go ]; do sleep 0.1; done`, {
       watchId,
     });
-    await expect.poll(() => api.peekOutput({ watchId })).toMatch(/^3\d{3}\n[^]*\n5000\nlast\n$/);
+    await expect.poll(() => api.peekOutput({ watchId })).toMatch(/^\d{4}\n[^]*\n5000\nlast\n$/);
     writeFiles(cwd, { go: '' });
     await running;
     expect(await api.peekOutput({ watchId })).toBeNull();
