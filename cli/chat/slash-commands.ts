@@ -46,8 +46,28 @@ const ALIASES = new Map(
 
 /** These always mean myco's command. Any other gives way to a skill or custom command, so that adding one breaks no one's. */
 const RESERVED_NAMES = new Set([
-  ...['help', 'quit', 'exit', 'new', 'resume', 'sessions', 'fork', 'title', 'session', 'compact', 'model', 'effort'],
-  ...['hosts', 'tree', 'orchestrate', 'jobs', 'interrupt', 'pause', 'unpause', 'cancel', 'approve', 'deny'],
+  'help',
+  'quit',
+  'exit',
+  'new',
+  'resume',
+  'sessions',
+  'fork',
+  'title',
+  'session',
+  'compact',
+  'model',
+  'effort',
+  'hosts',
+  'tree',
+  'orchestrate',
+  'jobs',
+  'interrupt',
+  'pause',
+  'unpause',
+  'cancel',
+  'approve',
+  'deny',
 ]);
 
 export const SLASH_COMMANDS: SlashCommand[] = [
