@@ -12,7 +12,7 @@ import type { InstructionFile, InstructionQuery } from '../hosts/protocol.ts';
 import type { McpServers } from '../mcp/servers.ts';
 import type { FactFinder } from './fact-finder.ts';
 import type { Hooks } from './hooks.ts';
-import { serverTopics } from './mcp-instructions.ts';
+import { SERVER_KEY_PREFIX, serverTopics } from './mcp-instructions.ts';
 import { hostOf, resolveWorkFolder, type ToolCaller } from './caller.ts';
 
 const LONGEST_UPDATE = 32_000;
@@ -46,7 +46,9 @@ export class ContextUpdater {
   /** Builds the agent's next context update. `paths` are the paths that its last tool calls touched. */
   async updateFor(agent: ToolCaller, seenStamps: SeenStamps, paths: string[]): Promise<ContextUpdate> {
     const seenTopics = Object.entries(seenStamps).filter(
-      ([key]) => ![FACT_KEY_PREFIX, FOLDER_KEY_PREFIX].some((prefix) => key.startsWith(prefix)),
+      ([key]) =>
+        key.startsWith(SERVER_KEY_PREFIX) ||
+        ![FACT_KEY_PREFIX, FOLDER_KEY_PREFIX].some((prefix) => key.startsWith(prefix)),
     );
     const [briefing, facts] = await Promise.all([
       this.#briefingFor(agent, Object.fromEntries(seenTopics), paths),
