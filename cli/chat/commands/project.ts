@@ -79,7 +79,8 @@ async function draftPlan(view: View, goal: string): Promise<void> {
   const output = freeMarkdownName(view.options, ['plan', ...words.slice(0, MOST_WORDS_IN_NAME)].join('-'));
   const spending = (await (await view.control()).tree()).budget;
   const budget = spending ? spending.limitUsd - spending.chargedUsd : undefined;
-  if (budget !== undefined && budget <= 0) throw usageError("The chat's budget is spent.");
+  if (budget !== undefined && budget <= 0)
+    throw usageError("The chat's budget is spent.", '`myco -c --budget USD` raises it.');
 
   const warnings: string[] = [];
   const { status, error, text, usage } = await view.runLocally('Drafting a plan', async (signal) => {

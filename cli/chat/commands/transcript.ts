@@ -16,7 +16,7 @@ export const TRANSCRIPT_COMMANDS: SlashCommand[] = [
     async run(view) {
       let answer = '';
       for await (const event of await eventsInView(view)) answer = answerIn(event) || answer;
-      if (!answer) throw usageError('There is no answer to copy yet.');
+      if (!answer) throw usageError('There is no answer to copy yet.', 'Say something first.');
       if (await copyWithProgram(answer)) return printNote(view, 'Copied the last answer.');
       if (!view.display.sendSequence)
         throw usageError('Nothing here can reach the clipboard.', '/export writes a file.');
@@ -32,7 +32,7 @@ export const TRANSCRIPT_COMMANDS: SlashCommand[] = [
     async run(view, name) {
       const blocks = [`# ${oneLine(view.latest.meta.title) || view.session.id}`];
       for await (const event of await eventsInView(view)) blocks.push(...markdownOf(event));
-      if (blocks.length === 1) throw usageError('There is nothing to export yet.');
+      if (blocks.length === 1) throw usageError('There is nothing to export yet.', 'Say something first.');
       const markdown = `${printable(blocks.join('\n\n'))}\n`;
       const file = name
         ? createFile(view.options, name, markdown)
