@@ -28,7 +28,7 @@ const SLOW_SUITES: Record<string, string[]> = {
   installs: [...e2e('base-check', 'fresh-check', 'environments', 'caches'), 'test/replay/*.test.ts'],
   plans: e2e('retry', 'overnight', 'plan-edits', 'nesting', 'landing', 'dialects', 'conflicts', 'budgets', 'steering'),
   hosts: [...e2e('hosts'), 'test/hosts/{any-host,ssh,link,listed-hosts}.test.ts'],
-  tools: [...e2e('browse', 'search', 'semantic-search', 'mcp'), 'test/hosts/{browse,open-checkout}.test.ts'],
+  tools: [...e2e('browse', 'set-up', 'search', 'semantic-search', 'mcp'), 'test/hosts/{browse,open-checkout}.test.ts'],
   screens: e2e('attention', 'chat', 'chat-guards', 'chat-habits', 'first-run', 'report', 'see-work', 'why'),
 };
 

@@ -4,7 +4,7 @@ import { basename, dirname, join, relative, resolve } from 'node:path';
 import { isUnder } from '../../core/paths.ts';
 import { ANYWHERE, catchUnreadable, listProjectFolder, readProjectFile } from '../../core/project-file.ts';
 
-const LARGEST_SCRIPT_BYTES = 16 * 1024 * 1024;
+const LARGEST_SCRIPT_BYTES = 4 * 1024 * 1024;
 const MOST_WORDS = 200;
 const MOST_NEIGHBOURS = 200;
 const SCRIPT_NAME = /\.(sh|bash|zsh|py|[cm]?[jt]s|rb|pl|php|lua|go|awk|jq)$/;
@@ -12,8 +12,11 @@ const SCRIPT_NAME = /\.(sh|bash|zsh|py|[cm]?[jt]s|rb|pl|php|lua|go|awk|jq)$/;
 const PROJECT_FOLDER =
   /\$\{CLAUDE_PROJECT_DIR[^}]{0,80}\}|\$CLAUDE_PROJECT_DIR|\$PWD|\$\((git rev-parse|pwd)[^)]{0,80}\)/g;
 
-/** The digests of the project's scripts that a command names, and of those beside them in a folder called `hooks`. */
-export function scriptsRunBy(command: string, project: string): Record<string, string> {
+/**
+ * The digests of the project's scripts that a command names, and of those beside them in a folder called `hooks`.
+ * `known` keeps the digests by path, so that many hooks read a file only once.
+ */
+export function scriptsRunBy(command: string, project: string, known = new Map<string, string>()): Record<string, string> {
   const plain = command.replace(PROJECT_FOLDER, '.');
   const words = [...plain.replace(/["']/g, '').split(/[\s;&|()<>=]+/), ...plain.split(/["']/)].slice(0, MOST_WORDS);
   const named = words.map((word) => resolve(project, word)).filter((path) => isUnder(path, project));
@@ -24,12 +27,18 @@ export function scriptsRunBy(command: string, project: string): Record<string, s
       return names.slice(0, MOST_NEIGHBOURS).map((name) => join(folder, name));
     });
   const digests = [...new Set([...named, ...neighbours])].flatMap((path): [string, string][] => {
-    const bytes = catchUnreadable(() => readProjectFile(path, { root: ANYWHERE, maxBytes: LARGEST_SCRIPT_BYTES }));
-    // Any other file may be one that the hook writes, such as its log.
-    if (!bytes || !(SCRIPT_NAME.test(path) || bytes.toString('latin1', 0, 2) === '#!')) return [];
-    return [[relative(project, path), createHash('sha256').update(bytes).digest('hex')]];
+    const digest = known.get(path) ?? digestOfScript(path);
+    known.set(path, digest);
+    return digest ? [[relative(project, path), digest]] : [];
   });
   return Object.fromEntries(digests);
+}
+
+/** Empty for a file that is no script, since that may be one that the hook writes, such as its log. */
+function digestOfScript(path: string): string {
+  const bytes = catchUnreadable(() => readProjectFile(path, { root: ANYWHERE, maxBytes: LARGEST_SCRIPT_BYTES }));
+  const isScript = bytes && (SCRIPT_NAME.test(path) || bytes.toString('latin1', 0, 2) === '#!');
+  return isScript ? createHash('sha256').update(bytes).digest('hex') : '';
 }
 
 /** A script of the command that has changed, come or gone since `scripts` was taken. */

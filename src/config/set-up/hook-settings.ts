@@ -6,7 +6,7 @@ import { isTable } from '../toml-tables.ts';
 import { scriptsRunBy } from './hook-scripts.ts';
 import { askForEverything, CLAUDE_EVENTS, type ClaudeEvent, type SetUpPart } from './part.ts';
 
-const MOST_HOOKS = 200;
+const MOST_HOOKS = 100;
 const DEFAULT_TIMEOUT_SECONDS = 600;
 
 const groupsSchema = z.array(
@@ -39,6 +39,7 @@ function readEvent(event: ClaudeEvent, value: unknown, part: SetUpPart, project:
   if (!groups) return skip(part, what, 'It is not a list of matchers, each with its `hooks`.');
   const listed = groups.flatMap(({ matcher, hooks }) => hooks.map((hook) => ({ hook, matcher: matcher ?? '' })));
   if (listed.length > MOST_HOOKS) return skip(part, what, `It has more than ${MOST_HOOKS} hooks.`);
+  const digests = new Map<string, string>();
   for (const { hook, matcher } of listed) {
     const fields = commandSchema.safeParse(hook).data;
     if (hook.type !== 'command') {
@@ -54,7 +55,7 @@ function readEvent(event: ClaudeEvent, value: unknown, part: SetUpPart, project:
         command,
         timeoutSeconds: Math.min(fields.timeout, LONGEST_TIMER_SECONDS),
         isAsync: fields.async,
-        scripts: scriptsRunBy(command, project),
+        scripts: scriptsRunBy(command, project, digests),
       });
     }
   }

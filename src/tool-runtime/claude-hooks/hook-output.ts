@@ -45,7 +45,7 @@ export function readHookOutput(stdout: string): HookOutput | undefined {
   const decisions = [permissionDecision, output.decision].map((each) =>
     typeof each === 'string' ? each.toLowerCase() : each,
   );
-  const isUnclear = Boolean(decisions[0]) && decisions[0] !== 'allow';
+  const isUnclear = Boolean(decisions[0]) && decisions[0] !== 'allow' && decisions[0] !== 'deny';
   const answer: HookOutput = {
     ...(updatedInput ? { ask: 'it would change the call, which myco runs only as it is' } : {}),
     ...((isUnclear || decisions.includes('ask')) && { ask: reason }),

@@ -31,7 +31,7 @@ export interface HookSetting {
 export function matcherAccepts({ matcher }: ClaudeHook, subject: string): boolean {
   if (matcher === '') return true;
   const isList = /^[\w|, -]+$/.test(matcher);
-  const pattern = new RegExp(isList ? `^(${matcher.replace(/ *[|,] */g, '|')})$` : matcher, 'i');
+  const pattern = new RegExp(isList ? `^(${matcher.replace(/ *[|,] */g, '|')})($|__)` : matcher, 'i');
   return [subject, ...(Object.hasOwn(ALIASES, subject) ? (ALIASES[subject] ?? []) : [])].some((name) =>
     pattern.test(name),
   );
