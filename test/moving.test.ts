@@ -40,18 +40,24 @@ const HELD_BY: Record<string, [file: string, title: string][]> = {
     ['e2e/chat-habits', 'answer as in other agents'],
   ],
   '`/review`': [['e2e/chat-habits', 'starts an agent that can only read']],
-  '`/model opus`, `-m`': [['e2e/chat-habits', 'model is kept for chats alone']],
+  '`/model opus`, `-m`': [
+    ['cli/chat-habits', 'names the newest such model'],
+    ['e2e/chat-habits', 'model is kept for chats alone'],
+  ],
   '`--continue`, `--resume`': [['e2e/chat-habits', 'resuming opens what was used last']],
   'Ctrl-R, Ctrl-G, pasted images, taking a message back': [['e2e/chat-habits', 'searches history, lends itself out']],
   'Ctrl-O, `/diff`': [
     ['e2e/see-work', 'folds around its failure and opens'],
     ['e2e/see-work', 'shows staged, unstaged and new files'],
   ],
-  '`codex exec`, `claude mcp add`, `login`': [['e2e/first-run', 'commands reach no model']],
+  '`codex exec`, `login`': [['e2e/first-run', 'commands reach no model']],
 };
 
 test('every row of the table of features has a test, and every such test exists', () => {
-  const section = read('docs/moving.md').split('\n## ').find((each) => each.startsWith('Feature by feature')) ?? '';
+  const section =
+    read('docs/moving.md')
+      .split('\n## ')
+      .find((each) => each.startsWith('Feature by feature')) ?? '';
   const rows = section.split('\n').flatMap((line) => (line.startsWith('| ') ? line.split('|')[1]!.trim() : []));
   expect(rows.slice(1)).toEqual(Object.keys(HELD_BY));
   const exists = ([file, title]: [string, string]) =>

@@ -15,6 +15,8 @@ const COUNTED_AFTERWARDS =
 const UNSEEN_CALLS =
   'For an external agent, `approvals.ask` and before_tool hooks see only the calls that it asks permission for, ' +
   'and after_tool hooks do not run.';
+const UNSEEN_BY_SET_UP =
+  'For an external agent, myco applies deny rules, ask rules and PreToolUse hooks only to the calls that it asks permission for.';
 
 interface AgentUse {
   profile: AgentProfile;
@@ -42,6 +44,9 @@ export function prepareForAgents(uses: ModelUse[], preflight: Preflight): void {
   if (agents.some(({ isBudgeted }) => isBudgeted)) preflight.notify('info', COUNTED_AFTERWARDS);
   const { approvals, hooks } = preflight.config.settings;
   if (approvals.ask.length + hooks.before_tool.length + hooks.after_tool.length > 0) preflight.warn(UNSEEN_CALLS);
+  const { rules, hooks: ofClaude } = preflight.config.setUp;
+  if (rules.some(({ effect }) => effect !== 'allow') || ofClaude.some(({ event }) => event === 'PreToolUse'))
+    preflight.warn(UNSEEN_BY_SET_UP);
 }
 
 /** For a fleet, which needs no agent on this machine, and whose workers may know agents that this machine does not. */

@@ -109,7 +109,9 @@ bearer_token_env_var = "WEB"`,
   const mcpServers = { all: { type: 'stdio', command: 'a' }, same: { command: 's' }, off: { command: 'x' } };
   setUp.write({ '.claude.json': json({ mcpServers, projects }) });
   expect(json(pendingTrust(setUp).settings)).not.toContain(TOKEN);
-  expect((await importSetUp({ ...setUp, write: false })).waiting.map(({ note }) => note)).toContain('myco trust --user');
+  expect((await importSetUp({ ...setUp, write: false })).waiting.map(({ note }) => note)).toContain(
+    'myco trust --user',
+  );
   expect(Object.keys(setUp.config().settings.mcp)).toEqual(['same']);
   expect(setUp.config().setUp.hooks).toEqual([]);
 
@@ -125,6 +127,15 @@ bearer_token_env_var = "WEB"`,
   expect(loaded.hooks).toHaveLength(1);
   expect(readFileSync(join(setUp.home, '.myco/config.toml'), 'utf8')).toContain('# Mine.');
   expect((await importSetUp({ ...setUp, write: true })).written).toEqual([]);
+});
+
+test('import names a hook that cannot work on this machine', async () => {
+  const hooks = hooksOf(['PreToolUse', 'bash /Users/other/guard.sh'], ['PostToolUse', 'lint $CLAUDE_FILE_PATHS']);
+  const { cwd, env } = homeWith({ [SETTINGS]: json({ hooks }) });
+  expect((await importSetUp({ cwd, env })).leftOver.map(({ note }) => note)).toEqual([
+    expect.stringContaining('/Users/other/guard.sh, which does not exist'),
+    expect.stringContaining('$CLAUDE_FILE_PATHS, which is not set'),
+  ]);
 });
 
 test('import names plugins, styles, modes and whatever else is left over', async () => {

@@ -11,7 +11,13 @@ async function expand(message: string, files: Files) {
   const commands = await loadCustomCommands(locations, warn);
   const runInline = async (command: string, prelude: string) => `[${prelude}${command}]`;
   const content = await expandCustomCommand(message, commands, { locations, warn, runInline });
-  return { text: textOf(content).replace(/<\/?command.*>\n?/g, '').trim(), warnings, commands };
+  return {
+    text: textOf(content)
+      .replace(/<\/?command.*>\n?/g, '')
+      .trim(),
+    warnings,
+    commands,
+  };
 }
 
 test.for([

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { locate } from '../../src/config/locations.ts';
 import { findInstructions, findUserInstructions } from '../../src/hosts/program/instruction-files.ts';
+import { ContextUpdater } from '../../src/tool-runtime/context-updates.ts';
 import type { Files } from '../support/scratch.ts';
 import { homeWith } from '../support/set-up.ts';
 
@@ -75,4 +76,21 @@ test("the user's files of both programs are read, wherever they are kept, and a 
   expect(marks(locations, ['cmd/main.go'])).toContain('go');
   const moved = locate(cwd, { HOME: cwd, CLAUDE_CONFIG_DIR: join(home, 'one'), CODEX_HOME: join(home, 'two') });
   expect(marks(moved, []).slice(0, 2)).toEqual(['two', 'one']);
+});
+
+test.for([
+  ['claude', ['a']],
+  ['codex', ['c', 'r']],
+  ['mine', ['a', 'c', 'r']],
+] as const)('the external agent %s is not sent what it reads by itself', async ([name, marks]) => {
+  const { cwd, locations } = homeWith({
+    'app/AGENTS.md': '<a>',
+    'app/CLAUDE.md': '<c>',
+    'app/.claude/rules/r.md': '<r>',
+  });
+  const [hostPool, factFinder] = [{ get: () => ({ name: 'local' }) }, { factsOf: async () => [] }];
+  const updater = new ContextUpdater({ locations, hostPool, factFinder, hooks: { startOutput: '' } } as never);
+  const agent = { workFolder: { folder: cwd }, model: { externalAgent: { profile: { name } } } };
+  const { words } = await updater.updateFor(agent as never, {}, []);
+  expect(marksIn([{ text: words }])).toEqual(['briefing', ...marks]);
 });

@@ -87,7 +87,13 @@ test("myco's own hooks understand Claude Code's output, and `continue: false` en
 });
 
 test('a worker in a worktree triggers only the guards, and gets a copied CLAUDE.md once', async () => {
-  const hooks = hooksOf(...['PreToolUse', 'PostToolUse', 'Stop', 'SubagentStop'].map((event): [string, string, string] => [event, LOG, event === 'PreToolUse' ? 'Bash' : '']));
+  const hooks = hooksOf(
+    ...['PreToolUse', 'PostToolUse', 'Stop', 'SubagentStop'].map((event): [string, string, string] => [
+      event,
+      LOG,
+      event === 'PreToolUse' ? 'Bash' : '',
+    ]),
+  );
   const project = await Project.create({
     files: { [SETTINGS]: JSON.stringify({ hooks }), 'AGENTS.md': 'The rule.', 'CLAUDE.md': 'The rule.' },
     plan: plan('true', '- [ ] a: A'),
@@ -118,4 +124,40 @@ test('a custom command runs its commands only once trusted and under the rules, 
   await project.command('trust');
   expect(await sent()).toMatch(/Ship \$\(id\): Got \$\(id\), .*is refused/);
   expect(project.has('ran')).toBe(false);
+});
+
+test('a chat says what is left over, offers custom commands, and runs the hooks of approvals and compactions', async () => {
+  const hooks = hooksOf(
+    ['Notification', LOG, 'permission_prompt'],
+    ['PreCompact', LOG, 'manual'],
+    ['SessionStart', 'echo "Said again."', 'compact'],
+    ['PreToolUse', decides('ask'), 'Bash(touch:*)'],
+  );
+  const project = await Project.create({
+    files: { [SETTINGS]: JSON.stringify({ hooks, outputStyle: 'terse' }), '.claude/commands/git/ship.md': 'Ship $1.' },
+    server: {
+      respond: ({ news, purpose }) =>
+        purpose === 'turn' && news.includes('Ship it.') && !news.includes('Said again.')
+          ? calls(bash('true'), bash('touch shipped'))
+          : says('Done.'),
+    },
+  });
+  await project.command('trust');
+  const editor = await startEditor(project);
+  const chat = await editor.open();
+  const turn = chat.prompt('/git:ship it');
+  (await editor.question(0)).choose('allow_once');
+  await turn;
+  expect(project.has('shipped')).toBe(true);
+  await chat.prompt('/compact');
+  await chat.prompt('Go on.');
+  expect(project.server.requests.at(-1)!.text).toContain('Said again.');
+  await editor.quit();
+  expect(editor.lines.join()).toContain('"name":"git:ship"');
+  expect(editor.lines.join()).toContain('1 setting does not load');
+  expect(
+    logOf(project)
+      .map((event) => event.hook_event_name)
+      .toSorted(),
+  ).toEqual(['Notification', 'PreCompact']);
 });

@@ -3,7 +3,14 @@ import type { ClaudeHook } from '../../src/config/set-up/part.ts';
 import { matcherAccepts, runClaudeHooks } from '../../src/tool-runtime/claude-hooks/run-hooks.ts';
 import type { HostApi } from '../../src/hosts/protocol.ts';
 
-const HOOK: ClaudeHook = { event: 'PreToolUse', matcher: '', command: 'g', timeoutSeconds: 1, isAsync: false, scripts: {} };
+const HOOK: ClaudeHook = {
+  event: 'PreToolUse',
+  matcher: '',
+  command: 'g',
+  timeoutSeconds: 1,
+  isAsync: false,
+  scripts: {},
+};
 const specific = (fields: object) => JSON.stringify({ hookSpecificOutput: fields });
 
 test.for([

@@ -16,7 +16,11 @@ const PROJECT_FOLDER =
  * The digests of the project's scripts that a command names, and of those beside them in a folder called `hooks`.
  * `known` keeps the digests by path, so that many hooks read a file only once.
  */
-export function scriptsRunBy(command: string, project: string, known = new Map<string, string>()): Record<string, string> {
+export function scriptsRunBy(
+  command: string,
+  project: string,
+  known = new Map<string, string>(),
+): Record<string, string> {
   const plain = command.replace(PROJECT_FOLDER, '.');
   const words = [...plain.replace(/["']/g, '').split(/[\s;&|()<>=]+/), ...plain.split(/["']/)].slice(0, MOST_WORDS);
   const named = words.map((word) => resolve(project, word)).filter((path) => isUnder(path, project));

@@ -1,4 +1,5 @@
 /* Reads the `hooks` of Claude Code's settings. */
+import { existsSync } from 'node:fs';
 import * as z from 'zod';
 import { orElse } from '../../core/errors.ts';
 import { LONGEST_TIMER_SECONDS } from '../schema.ts';
@@ -48,6 +49,8 @@ function readEvent(event: ClaudeEvent, value: unknown, part: SetUpPart, project:
     } else if (!fields) skip(part, what, 'A hook has no `command`, or a field of the wrong type.');
     else {
       const command = fields.args ? [fields.command, ...fields.args].map(quoted).join(' ') : fields.command;
+      const note = doubtAbout(command, event);
+      if (note) part.leftovers.push({ what, note });
       part.hooks.push({
         event,
         ...matcherOf(matcher, what, part),
@@ -59,6 +62,15 @@ function readEvent(event: ClaudeEvent, value: unknown, part: SetUpPart, project:
       });
     }
   }
+}
+
+/** Why a hook will not do what its author meant, for the mistakes that shared set-ups often have. */
+function doubtAbout(command: string, event: ClaudeEvent): string | undefined {
+  const [, script] = /^(?:\w+ )?(\/[\w./-]+)(?= |$)/.exec(command) ?? [];
+  if (script && !existsSync(script))
+    return `A hook runs ${script}, which does not exist${event === 'PreToolUse' ? ', so it blocks its calls' : ''}.`;
+  const [variable] = /\bCLAUDE_(TOOL|FILE)_\w+/.exec(command) ?? [];
+  return variable && `A hook reads $${variable}, which is not set. The call is on its stdin, as JSON.`;
 }
 
 /** A matcher that cannot be understood matches everything, so that a guard still sees what it was meant for. */
