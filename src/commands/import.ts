@@ -50,7 +50,7 @@ const GRANT_NAMES: Record<SetUpGrant['kind'], (part: SetUpPart) => string> = {
   inlineCommands: ({ inlineCommands }) => `commands that it runs (${inlineCommands.length})`,
 };
 
-/** With `write`, it first trusts the user's own set-up and copies what it can to their config. A project is never trusted here. */
+/** With `write`, it first trusts the user's own set-up, never a project's, and copies what it can to their config. */
 export async function importSetUp({
   write = false,
   cwd = process.cwd(),

@@ -71,7 +71,7 @@ test("the user's files of both programs are read, wherever they are kept, and a 
     'two/AGENTS.md': '<two>',
   });
   const marks = (where: typeof locations, paths: string[]) =>
-    marksIn(findUserInstructions(where, { paths, known: [] }, expect.fail));
+    marksIn(findUserInstructions(where, { paths, known: [] }, (warning) => expect.fail(warning)));
   expect(marks(locations, [])).toEqual(['codex', 'claude', 'more', 'above']);
   expect(marks(locations, ['cmd/main.go'])).toContain('go');
   const moved = locate(cwd, { HOME: cwd, CLAUDE_CONFIG_DIR: join(home, 'one'), CODEX_HOME: join(home, 'two') });

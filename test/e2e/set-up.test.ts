@@ -157,7 +157,7 @@ test('a chat says what is left over, offers custom commands, and runs the hooks 
   expect(editor.lines.join()).toContain('1 setting does not load');
   expect(
     logOf(project)
-      .map((event) => event.hook_event_name)
+      .map((event) => String(event.hook_event_name))
       .toSorted(),
   ).toEqual(['Notification', 'PreCompact']);
 });

@@ -32,7 +32,9 @@ export function loadSetUp(locations: Locations): SetUp {
   const grants = parts.flatMap(grantsOf).map((grant) => ({ ...grant, isTrusted: isTrusted(grant) }));
   const waiting = grants.filter((grant) => !grant.isTrusted);
   const trusted = parts.map((part): SetUpPart => {
-    const withheld = waiting.filter(({ file }) => file === part.file).map(({ kind }) => [kind, emptyPart(part)[kind]]);
+    const withheld = waiting
+      .filter(({ file }) => file === part.file)
+      .map(({ kind }) => [kind, emptyPart(part)[kind]] as const);
     return { ...part, ...Object.fromEntries(withheld) };
   });
   const rules = trusted.flatMap(rulesOf);

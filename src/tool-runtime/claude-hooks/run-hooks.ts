@@ -66,8 +66,9 @@ async function runOne(
 ): Promise<HookOutput> {
   const { event, command, timeoutSeconds } = hook;
   const { session, project, transcript, api, redact } = setting;
+  const name = `The ${event} hook \`${shortened(command, LONGEST_NAME)}\``;
   const say = (how: string, reason = ''): string =>
-    `The ${event} hook \`${shortened(command, LONGEST_NAME)}\` ${how}${reason.trim() ? `: ${shortened(reason.trim(), LONGEST_OUTPUT)}` : '.'}`;
+    `${name} ${how}${reason.trim() ? `: ${shortened(reason.trim(), LONGEST_OUTPUT)}` : '.'}`;
   // A guard that gives no verdict lets nothing through.
   const broken = (message: string): HookOutput => ({ message, ...(event === 'PreToolUse' && { block: message }) });
 
