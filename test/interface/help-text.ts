@@ -16,9 +16,11 @@ export interface CommandHelp {
 /** Of the built CLI: `myco` itself, and then each of its commands. */
 export async function helpOfEveryCommand(): Promise<CommandHelp[]> {
   const top = await helpText();
-  const names = entriesUnder('Commands', top).map((entry) => entry.split(' ')[0]!);
+  const first = entriesUnder('Start here', top).map((entry) => entry.split(' ')[0]!);
+  const groups = entriesUnder('More commands (`myco COMMAND --help` explains each)', top);
   const texts = [top];
-  for (const name of names) if (name !== 'help') texts.push(await helpText(name));
+  for (const name of [...first, ...groups.flatMap((entry) => entry.split(/ {2,}/)[1]!.split(', '))])
+    texts.push(await helpText(name));
   return texts.map(parseHelp);
 }
 
