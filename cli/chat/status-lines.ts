@@ -62,13 +62,17 @@ export function otherAgentLines({ others, othersAtWork }: ViewUpdate, maxLines: 
   return [...columns(rows, [2]), paint('dim', `  ${rest}Ctrl-T steps into one`)].map((line) => truncate(line, width));
 }
 
-export function approvalNotice({ approvals }: ViewUpdate, width: number): string[] {
+export function approvalNotice({ approvals, agent }: ViewUpdate, width: number): string[] {
   const [first] = approvals;
   if (!first) return [];
   const key = '  Ctrl-O answers';
   const question = `? ${first.agent} asks: ${oneLine(revealControls(first.action))}${andMore(approvals)}`;
   const always = first.always ? [`Ctrl-A always allows \`${first.always}\` in this project`] : [];
-  const ways = ['Ctrl-Y allows it once', ...always, 'a message declines it'].join(' · ');
+  const ways = [
+    'Ctrl-Y allows it once',
+    ...always,
+    ...(first.agent === agent.path ? ['a message declines it'] : []),
+  ].join(' · ');
   return [
     truncate(paint('yellow', question), width - key.length) + paint('bold', key),
     ...wrapTextWithAnsi(paint('dim', ways), Math.max(1, width - 2)).map((line) => `  ${line}`),

@@ -41,8 +41,8 @@ export async function readUncommittedChanges(inFolder: Git): Promise<Uncommitted
   const git = new Git(inFolder.api, top, inFolder.env);
   const [staged, unstaged, newPaths, unmerged] = await Promise.all([
     git.run([...SETTINGS, 'diff', '--cached', '--find-renames', ...FORM]),
-    // Unlike `git diff`, this never writes the index.
-    git.run([...SETTINGS, 'diff-files', '--ours', ...FORM]),
+    // Unlike `git diff`, this never writes the index. To look inside a submodule, git would obey that one's config.
+    git.run([...SETTINGS, 'diff-files', '--ours', '--ignore-submodules=dirty', ...FORM]),
     git.list([...SETTINGS, 'ls-files', '-z', '--others', '--exclude-standard']),
     git.list([...SETTINGS, 'ls-files', '-z', '--unmerged']),
   ]);

@@ -53,6 +53,19 @@ test('the root commits freely, and leaves the sandbox only as far as the user al
   expect(made).toEqual(['one', 'two', 'three', 'six']);
 });
 
+test('a chat in a subfolder searches as git ignores, and keeps what a rule denies from the search', async () => {
+  const settings = JSON.stringify({ permissions: { deny: ['Read(**/*.key)'] } });
+  const project = await Project.create({
+    files: { '.gitignore': 'ignored\n', 'app/a': 'word', 'app/tracked.key': 'word', '.claude/settings.json': settings },
+    script: { '/': [calls(call('search', { query: 'word' }), bash('grep -l word *')), says('That is all.')] },
+  });
+  project.write({ 'app/ignored': 'word', 'app/new.key': 'word' });
+  await inTerminal(project, ['Go.'], { env: ['-C', 'app'] }).shows('That is all.');
+  const [found, read] = project.requests('/')[1]!.results.map(({ text }) => text);
+  expect([found, read]).toEqual([expect.stringMatching(/^a\b/), expect.stringContaining('new.key: Permission denied')]);
+  expect(found).not.toMatch(/ignored|key/);
+});
+
 test('uncommitted work is not destroyed unasked, an edit is asked about as a diff, and a landing runs no hook', async () => {
   const project = await Project.create({
     config: '[approvals]\nask = ["Edit", "Bsah(*)"]\nallowed_commands = ["touch", "rm", "true"]',

@@ -144,7 +144,7 @@ export class FileTree {
     return [
       ...RIPGREP,
       // `--no-require-git` applies .gitignore files outside git. Inside a repository, it would also apply those above the repository.
-      ...(this.target.inGit ? [] : ['--no-require-git']),
+      ...(this.target.inGit && !this.target.hasFalseTop ? [] : ['--no-require-git']),
       ...(includesIgnored ? ['--no-ignore'] : []),
       ...['.git', ...ignore].map((glob) => `--glob=!${glob}`),
       ...args,

@@ -12,17 +12,22 @@ export interface SearchTarget {
   /** The folder that ignore globs are relative to: the root of the target's git repository, if it is in one. */
   base: string;
   inGit: boolean;
+  /** Whether an empty `.git` is on the way up, as in the folder of a chat. ripgrep takes that for the top of a repository. */
+  hasFalseTop: boolean;
   hasRipgrep: boolean;
 }
 
-/** Prints whether `$1` is a file, the working folder, the target's folder, its git root, and where `rg` is. */
+/** Prints whether `$1` is a file, the working folder, the target's folder, its git root, where `rg` is, and any false top. */
 const INSPECT_SCRIPT = `
 own=$(pwd -P)
 [ -r "$1" ] || exit
 if [ -f "$1" ]; then kind=file; cd -P "\${1%/*}/" || exit; else kind=folder; cd -P "$1" || exit; fi
-top=$PWD
-while [ -n "$top" ] && [ ! -e "$top/.git" ]; do top=\${top%/*}; done
-printf '%s\\0' "$kind" "$own" "$PWD" "$top" "$(command -v rg)"`;
+top=$PWD false_top=
+while [ -n "$top" ] && [ ! -f "$top/.git" ] && [ ! -e "$top/.git/HEAD" ]; do
+  [ ! -d "$top/.git" ] || false_top=$top
+  top=\${top%/*}
+done
+printf '%s\\0' "$kind" "$own" "$PWD" "$top" "$(command -v rg)" "$false_top"`;
 
 /** `suggest` gives the hint for a target that is missing. */
 export async function inspectTarget(
@@ -32,7 +37,7 @@ export async function inspectTarget(
   suggest?: () => Promise<string>,
 ): Promise<SearchTarget> {
   const { stdout } = await shell({ script: INSPECT_SCRIPT, args: [wanted], cwd });
-  const [kind, folder, targetFolder, repository, ripgrep] = stdout.split('\0');
+  const [kind, folder, targetFolder, repository, ripgrep, falseTop] = stdout.split('\0');
   if (!folder || !targetFolder) {
     throw new MycoError('UsageInvalid', `${wanted} is not a file or folder that you can read.`, {
       hint: (await suggest?.())?.trim() || 'Check the path.',
@@ -45,6 +50,7 @@ export async function inspectTarget(
     folder,
     base: repository || (isUnder(targetFolder, folder) ? folder : targetFolder),
     inGit: Boolean(repository),
+    hasFalseTop: Boolean(falseTop),
     hasRipgrep: Boolean(ripgrep),
   };
 }
