@@ -111,9 +111,13 @@ export class EditorSession {
     const { text, attachments } = await messageOfPrompt(blocks, this.sources, signal);
     if (await runEditorCommand(this.#context(), text)) return;
     signal.throwIfAborted();
+    const waiting = (await chat.control.tree()).approvals.filter(({ agent }) => agent === '/');
     await conversation.withoutEcho(this.sources.redact(text), () =>
       chat.control.steer({ agent: '/', text, interrupt: false, attachments }, signal),
     );
+    // The root reads nothing while it waits for approval.
+    for (const { id } of waiting)
+      await chat.control.answer({ id, allowed: false, reason: text }).catch(fallBackTo(undefined));
   }
 
   /** Cancels again while anything works, since a message that the root had not read starts its next turn. */

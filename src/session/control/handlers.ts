@@ -135,7 +135,7 @@ export function createControlHandlers(deps: ControlDeps, preflight: Preflight): 
     },
     async review({ target }) {
       const root = chatRoot();
-      const git = gitWithoutHost(preflight.locations.cwd, preflight.config.toolEnv);
+      const git = gitWithoutHost(preflight.locations.cwd, preflight.config.toolEnv).withoutHooks();
       const { subject, task } = await reviewRequestFor(target, git);
       const reviewer = await spawner.reviewer(root, task);
       const relay = 'When it reports, give the user all of its findings, and change nothing until they ask.';

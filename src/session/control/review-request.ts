@@ -17,7 +17,11 @@ interface ReviewRequest {
 export async function reviewRequestFor(target: string | undefined, git: Git): Promise<ReviewRequest> {
   const range = target === undefined ? undefined : await rangeMeantBy(target, git);
   const subject = range ?? 'the uncommitted changes';
-  const listing = range ? ['diff', '--name-status', range, '--'] : ['status', '--short', '--untracked-files=all'];
+  // To look inside a nested repository, git would obey that one's config, which the root can write.
+  const nested = '--ignore-submodules=dirty';
+  const listing = range
+    ? ['diff', '--name-status', nested, range, '--']
+    : ['status', '--short', '--untracked-files=all', nested];
   const { ok, stdout, output } = await git.attempt(['-c', 'core.fsmonitor=false', ...listing]);
   if (!ok) throw refusal(`git cannot list ${subject}: ${output.split('\n')[0]}`);
   if (!stdout.trim()) throw refusal(`There is nothing to review in ${subject}.`);
