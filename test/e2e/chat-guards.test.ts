@@ -1,6 +1,7 @@
 import { chmodSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeEach, expect, test } from 'vitest';
+import { startEditor } from '../support/editor.ts';
 import { needs } from '../support/processes.ts';
 import { plan, Project } from '../support/project.ts';
 import { bash, call, calls, edit, says, wait } from '../support/replies.ts';
@@ -93,4 +94,20 @@ test('uncommitted work is not destroyed unasked, an edit is asked about as a dif
   await shows('That is all.');
   const present = ['clean', 'scratch', 'landed', '../hooked'].filter((name) => project.has(name));
   expect([project.read('work.txt'), present]).toEqual(['mine\n', ['landed']]);
+});
+
+test('an editor can allow a start for good, and a message declines what waits', async () => {
+  const project = await Project.create({
+    sandbox: '',
+    script: { '/': [...['touch ~/a', 'touch ~/b', 'mkdir ~/c'].map(unconfined), says('Done.')] },
+  });
+  const editor = await startEditor(project);
+  const session = await editor.open();
+  const turn = session.prompt('Go.');
+  (await editor.question(0)).choose('allow_always');
+  await editor.question(1);
+  await Promise.all([session.prompt('No folder.'), turn]);
+  expect(['a', 'b', 'c'].filter((name) => project.has(`../${name}`))).toEqual(['a', 'b']);
+  expect(project.requests('/')[3]?.news).toContain('Their reason: No folder.');
+  await editor.quit();
 });
