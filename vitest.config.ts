@@ -9,7 +9,7 @@ const e2e = (...names: string[]) => names.map((name) => `test/e2e/${name}.test.t
 /** The files of each slow suite, which `npm run test:NAME` runs. Every other file is in `core`, which `npm test` runs. */
 const SLOW_SUITES: Record<string, string[]> = {
   fleet: ['test/fleet/e2e/*.test.ts'],
-  soak: ['test/session/simulation.test.ts', ...e2e('soak')],
+  soak: ['test/session/simulation.test.ts', ...e2e('soak', 'compaction')],
   faults: e2e(
     'outages',
     'full-disk',
@@ -23,13 +23,27 @@ const SLOW_SUITES: Record<string, string[]> = {
     'sandbox-probe',
     'time-and-signals',
   ),
-  forge: ['test/forge/{contract,github,workflow}.test.ts', 'test/forge/e2e/*.test.ts'],
+  forge: ['test/forge/{contract,github,workflow}.test.ts', 'test/forge/e2e/*.test.ts', ...e2e('pull-request')],
   git: e2e('git-setups', 'repositories', 'landing-once', 'fork', 'clean'),
   installs: [...e2e('base-check', 'fresh-check', 'environments', 'caches'), 'test/replay/*.test.ts'],
-  plans: e2e('retry', 'overnight', 'plan-edits', 'nesting', 'landing', 'dialects', 'conflicts', 'budgets', 'steering'),
+  plans: e2e(
+    'agent-choice',
+    'retry',
+    'overnight',
+    'plan-edits',
+    'nesting',
+    'landing',
+    'dialects',
+    'conflicts',
+    'budgets',
+    'steering',
+  ),
   hosts: [...e2e('hosts'), 'test/hosts/{any-host,ssh,link,listed-hosts}.test.ts'],
-  tools: [...e2e('browse', 'set-up', 'search', 'semantic-search', 'mcp'), 'test/hosts/{browse,open-checkout}.test.ts'],
-  screens: e2e('attention', 'chat', 'chat-guards', 'chat-habits', 'first-run', 'report', 'see-work', 'why'),
+  tools: [
+    ...e2e('browse', 'set-up', 'search', 'semantic-search', 'mcp', 'traces'),
+    'test/hosts/{browse,open-checkout}.test.ts',
+  ],
+  screens: e2e('attention', 'chat', 'chat-guards', 'chat-habits', 'editor', 'first-run', 'report', 'see-work', 'why'),
 };
 
 /**

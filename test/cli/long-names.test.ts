@@ -11,7 +11,10 @@ test("an MCP tool's name is drawn as it is written", () => {
 test('the menu shows a long command whole', async () => {
   const name = 'mcp__everything__a-prompt-with-a-long-name';
   const listed = async () => [{ name, argument: '', description: 'Does a thing' }];
-  const view = { sources: { skills: async () => [] }, session: { control: { prompts: listed } } };
+  const view = {
+    sources: { skills: async () => [], customCommands: async () => [] },
+    session: { control: { prompts: listed } },
+  };
   const { items } = await createAutocomplete(view).getSuggestions(['/mcp__'], 0, 6);
   const theme = new Proxy({}, { get: () => String });
   expect(new SelectList(items, 8, theme).render(80)[0]).toMatch(new RegExp(`/${name} .*Does a thing`));

@@ -37,7 +37,7 @@ test.each([
   [['orchestrate', 'plan.md', '--isolation', 'none', '--no-merge'], 'UsageInvalid', /needs worktrees/],
   [['orchestrat', 'plan.md'], 'UsageInvalid', /no command "orchestrat"/],
   [['-p', ' '], 'UsageInvalid', /prompt: it is empty/],
-  [['-p', 'Hi', '--model', 'sonnet'], 'ConfigInvalid', /PROVIDER\/ID/],
+  [['-p', 'Hi', '--model', 'coder'], 'ConfigInvalid', /PROVIDER\/ID/],
   [['-p', 'Hi', '--model', 'openai/gpt-6-luna'], 'ConfigInvalid', /OPENAI_API_KEY is not set/],
   [['-p', 'Hi', '--model', 'script/none.json'], 'ConfigInvalid', /none\.json cannot be used/],
   [['tree'], 'SessionNotFound', /No session/],

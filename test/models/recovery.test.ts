@@ -28,6 +28,7 @@ async function agentOn(name: string, ...setUp: Parameters<typeof converse>) {
     reportRequest: async () => undefined,
     keepsTrying: async () => false,
     giveUpRequest: async () => undefined,
+    beforeCompaction: async () => '',
     situation: async () => ({ words: '' }),
     warn,
   } as unknown as AgentPort;
