@@ -48,6 +48,7 @@ const EXAMPLES: Record<string, string[] | undefined> = {
   acp: ['myco acp', 'myco acp --effort medium --budget 5'],
   config: ['myco config', 'myco config --json'],
   trust: ['myco trust', 'myco trust --revoke'],
+  import: ['myco import', 'myco import --write'],
   doctor: ['myco doctor', 'myco doctor build gpu'],
   completion: ['source <(myco completion bash)', 'source <(myco completion zsh)', 'myco completion fish | source'],
   demo: ['myco demo'],

@@ -18,7 +18,7 @@ test.each<[string, string | number]>([
   ['.env', '\ufeffexport API_KEY="k-9f8e7d"\r\n'],
   ['api/.env.local', 'DATABASE_URL=postgres://app:s3cr3tpw@db.internal.net/app'],
   ['.env.production', 'DB_PASSWORD=hunter22'],
-  ['.npmrc', '//registry.npmjs.org/:_authToken=9f8e7d6c'],
+  ['.npmrc', '//registry.example.com/:_authToken=9f8e7d6c'],
   ['.aws/credentials', 'aws_secret_access_key = 9f8e7d6c'],
   ['credentials.json', '{"client_secret": "9f8e7d6c"}'],
   ['.netrc', 'machine a login b password c'],
@@ -52,7 +52,7 @@ test.each<[string, string | number]>([
 test.each<[string, string | number]>([
   ['.env.example', 'SECRET=abc123'],
   ['.env.development', 'PORT=3000\nAPI_KEY=\nSECRET=changeme\nTOKEN=${TOKEN}\nVITE_MAP_KEY=9f8e7d\n# PASSWORD=9f8e7d'],
-  ['.npmrc', '//registry.npmjs.org/:_authToken=${NPM_TOKEN}'],
+  ['.npmrc', '//registry.example.com/:_authToken=${NPM_TOKEN}'],
   ['README.md', `${['AKIA', 'IOSFODNN7', 'EXAMPLE'].join('')} ghp_${'x'.repeat(36)}`],
   ['src/pem.js', `if (text.startsWith('${keyHeader}')) parse(text);`],
   ['src/secrets.py', 'password = read()'],
