@@ -1,6 +1,7 @@
 import { visibleWidth, wrapTextWithAnsi } from '@earendil-works/pi-tui';
 import type { AgentView, Usage } from '../../src/index.ts';
 import type { ReplyDraft, ViewUpdate } from '../../src/internal.ts';
+import { askerName } from '../tui/approvals.ts';
 import { columns } from '../tui/columns.ts';
 import { cost, count, duration, roundCount, tokens } from '../tui/format-numbers.ts';
 import { oneLine } from '../tui/text.ts';
@@ -66,7 +67,7 @@ export function approvalNotice({ approvals, agent }: ViewUpdate, width: number):
   const [first] = approvals;
   if (!first) return [];
   const key = '  Ctrl-O answers';
-  const question = `? ${first.agent} asks: ${oneLine(revealControls(first.action))}${andMore(approvals)}`;
+  const question = `? ${askerName(first.agent)} asks: ${oneLine(revealControls(first.action))}${andMore(approvals)}`;
   const always = first.always ? [`Ctrl-A always allows \`${first.always}\` in this project`] : [];
   const ways = [
     'Ctrl-Y allows it once',

@@ -16,8 +16,13 @@ const shownArguments = z
   .partial()
   .catch({});
 
+/** Who asks. The root's path alone, `/`, would read as a stray character at the start of a sentence. */
+export function askerName(path: string): string {
+  return path === '/' ? 'The root agent' : path;
+}
+
 export function requestHeading({ agent, reason }: ApprovalView, paint: Paint): string {
-  return `${paint('yellow', `${agent} needs approval`)}, because ${oneLine(spelledOut(reason))}:`;
+  return `${paint('yellow', `${askerName(agent)} needs approval`)}, because ${oneLine(spelledOut(reason))}:`;
 }
 
 /** Shows the whole call, with control characters spelled out, so that the user approves exactly what will run. */

@@ -9,5 +9,6 @@ export function describeGaps({ grants, leftovers }: SetUp): string | undefined {
     leftovers.length > 0 && `${leftovers.length} ${leftovers.length === 1 ? 'setting does' : 'settings do'} not load`,
   ].filter(Boolean);
   if (gaps.length === 0) return undefined;
-  return `Of your Claude Code or Codex set-up, ${gaps.join(' and ')}. \`myco import\` says which.`;
+  const advice = waiting > 0 ? ' In a chat, /trust shows what waits, and asks.' : '';
+  return `Of your Claude Code or Codex set-up, ${gaps.join(' and ')}. \`myco import\` says which.${advice}`;
 }

@@ -130,7 +130,8 @@ bearer_token_env_var = "WEB"`,
 });
 
 test('import names a hook that cannot work on this machine', async () => {
-  const hooks = hooksOf(['PreToolUse', 'bash /Users/other/guard.sh'], ['PostToolUse', 'lint $CLAUDE_FILE_PATHS']);
+  const twice = ['lint', 'format'].map((program) => ({ command: `${program} $CLAUDE_FILE_PATHS` }));
+  const hooks = { ...hooksOf(['PreToolUse', 'bash /Users/other/guard.sh']), PostToolUse: [{ hooks: twice }] };
   const { cwd, env } = homeWith({ [SETTINGS]: json({ hooks }) });
   expect((await importSetUp({ cwd, env })).leftOver.map(({ note }) => note)).toEqual([
     expect.stringContaining('/Users/other/guard.sh, which does not exist'),

@@ -38,7 +38,7 @@ test('the root commits freely, and leaves the sandbox only as far as the user al
   ]);
   expect([project.git('log', '-1', '--format=%s'), project.has('../one')]).toEqual(['A', false]);
   press('C-y');
-  await shows('asks: touch ~/two');
+  await shows('The root agent asks: touch ~/two');
   press('C-a');
   await shows('asks: touch ~/four');
   await enter('Leave those.');

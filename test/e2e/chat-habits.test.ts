@@ -24,9 +24,11 @@ test('the editor keeps tabs, searches history, lends itself out, takes images, a
     'pixel.png': PIXEL,
     'bin/osascript': '#!/bin/sh\nexit 1',
     'bin/wl-paste': '#!/bin/sh\ncat "$OUT/pixel.png"',
-    'bin/editor': '#!/bin/sh\nread -r line; printf "\\n%s\\n" "$line" >> "$1"',
+    'bin/editor': `#!/bin/sh
+      trap 'echo Survived' INT; echo Editing
+      until read -r line; do :; done; printf "\\n%s\\n" "$line" >> "$1"`,
   });
-  const env = [`PATH=${project.out}/bin:${project.env.PATH}`, 'VISUAL=echo Editing; editor'];
+  const env = [`PATH=${project.out}/bin:${project.env.PATH}`, 'VISUAL=true; editor'];
   const { enter, type, press, shows, screen } = inTerminal(project, [], { env });
   await shows('/help for commands');
   type(paste('all:\r\tcc a.c'));
@@ -39,6 +41,8 @@ test('the editor keeps tabs, searches history, lends itself out, takes images, a
   await expect.poll(screen).not.toContain('Search history');
   press('C-x', 'C-e');
   await shows('Editing');
+  press('C-c');
+  await shows('Survived');
   type('from outside\r');
   await shows(/cc a\.c *\n +from outside/);
   press('Enter');

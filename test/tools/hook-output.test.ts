@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import type { ClaudeHook } from '../../src/config/set-up/part.ts';
-import { matcherAccepts, runClaudeHooks } from '../../src/tool-runtime/claude-hooks/run-hooks.ts';
+import { hookLabel, matcherAccepts, runClaudeHooks } from '../../src/tool-runtime/claude-hooks/run-hooks.ts';
 import type { HostApi } from '../../src/hosts/protocol.ts';
 
 const HOOK: ClaudeHook = {
@@ -49,4 +49,12 @@ test.for([
   ['^Bash$', 'Read', false],
 ] as const)('the matcher %s, for %s', ([matcher, tool, isAccepted]) => {
   expect(matcherAccepts({ ...HOOK, matcher }, tool)).toBe(isAccepted);
+});
+
+test.each([
+  ['./guard.sh\n', './guard.sh'],
+  ['# No edits on main\r\nexit 2', '# No edits on main…'],
+  ['x'.repeat(101), `${'x'.repeat(100)}…`],
+])('the hook %j is named in one line', (command, label) => {
+  expect(hookLabel(command)).toBe(label);
 });

@@ -50,7 +50,8 @@ function readEvent(event: ClaudeEvent, value: unknown, part: SetUpPart, project:
     else {
       const command = fields.args ? [fields.command, ...fields.args].map(quoted).join(' ') : fields.command;
       const note = doubtAbout(command, event);
-      if (note) part.leftovers.push({ what, note });
+      const isKnown = part.leftovers.some((each) => each.what === what && each.note === note);
+      if (note && !isKnown) part.leftovers.push({ what, note });
       part.hooks.push({
         event,
         ...matcherOf(matcher, what, part),

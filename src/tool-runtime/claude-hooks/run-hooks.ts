@@ -1,6 +1,7 @@
 /* Runs the hooks of Claude Code's settings as it does: all at once, with its input, and its meaning of exit codes. */
 import { changedScript } from '../../config/set-up/hook-scripts.ts';
 import type { ClaudeEvent, ClaudeHook } from '../../config/set-up/part.ts';
+import { startOf } from '../../core/cuts.ts';
 import { expectedMessage, type Warn } from '../../core/errors.ts';
 import type { Redact } from '../../core/secrets.ts';
 import { paragraphs, shortened } from '../../core/text.ts';
@@ -58,6 +59,13 @@ export async function runClaudeHooks(
   return { block: joined('block'), ask: joined('ask'), stop: joined('stop'), context: joined('context') };
 }
 
+/** Names a hook within a sentence, by the start of its first line. */
+export function hookLabel(command: string): string {
+  const whole = command.trim();
+  const start = startOf(whole.split(/\r?\n/, 1)[0] ?? '', LONGEST_NAME);
+  return start === whole ? whole : `${start}…`;
+}
+
 async function runOne(
   hook: ClaudeHook,
   facts: object,
@@ -66,7 +74,7 @@ async function runOne(
 ): Promise<HookOutput> {
   const { event, command, timeoutSeconds } = hook;
   const { session, project, transcript, api, redact } = setting;
-  const name = `The ${event} hook \`${shortened(command, LONGEST_NAME)}\``;
+  const name = `The ${event} hook \`${hookLabel(command)}\``;
   const say = (how: string, reason = ''): string =>
     `${name} ${how}${reason.trim() ? `: ${shortened(reason.trim(), LONGEST_OUTPUT)}` : '.'}`;
   // A guard that gives no verdict lets nothing through.
