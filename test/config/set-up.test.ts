@@ -4,6 +4,7 @@ import { expect, test } from 'vitest';
 import { pendingTrust } from '../../src/commands/config.ts';
 import { importSetUp } from '../../src/commands/import.ts';
 import { setTrust } from '../../src/config/trust.ts';
+import { describeGaps } from '../../src/session/set-up-notices.ts';
 import { policyOf, rulingOn } from '../../src/tools/approval-policy.ts';
 import { invocationOf } from '../../src/tools/toolbox.ts';
 import { bash, call, edit, type Call } from '../support/replies.ts';
@@ -85,6 +86,7 @@ test('allow rules, hooks and variables of a project wait for trust, which ends w
   setTrust(setUp.locations, setUp.config().guarded);
   expect(state()).toEqual(['ask', 0, undefined, ['a']]);
   expect(setUp.config().warnings).toEqual([expect.stringMatching(/guard nothing until you run `myco trust`/)]);
+  expect(describeGaps(setUp.config().setUp)).toContain('/trust');
   const { settings, accept } = pendingTrust(setUp);
   expect(json(settings)).toMatch(/make:\*.*guard\.sh.*"STAGE":"dev","API_TOKEN":"…"/);
   accept();

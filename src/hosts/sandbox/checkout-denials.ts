@@ -25,7 +25,13 @@ const SIGNS: [RegExp, string][] = [
 ];
 const LONGEST_LINE = 1000;
 
-export function explainCheckoutDenial(output: string): string | undefined {
+/** `git push -u` and `git switch --track` exit with 0, and say that the branch now tracks, when they cannot record that. */
+const UNSAVED_CONFIG = /^error: could not (write|lock) config file /m;
+const CONFIG_KEPT =
+  "The sandbox keeps git's config as it is, so that setting, such as a branch's upstream, was not saved.";
+
+export function explainCheckoutDenial(output: string, hasFailed: boolean): string | undefined {
+  if (!hasFailed) return UNSAVED_CONFIG.test(output) ? CONFIG_KEPT : undefined;
   const lines = output.split('\n').map((line) => line.slice(0, LONGEST_LINE));
   return SIGNS.find(([sign]) => lines.some((line) => sign.test(line)))?.[1];
 }

@@ -16,7 +16,7 @@ export function confined(
   const explained = (output: string, hasFailed: boolean, command = ''): string => {
     refusalsIn(output).forEach((refusal) => warn(refusal));
     const denial =
-      (confinement.checkout?.isRoot && hasFailed ? explainCheckoutDenial(output) : undefined) ??
+      (confinement.checkout?.isRoot ? explainCheckoutDenial(output, hasFailed) : undefined) ??
       explainDenial(output, hasFailed, confinement) ??
       explainWithheld(command, hasFailed ? output : '', confinement, secretNames);
     if (!denial) return output;
