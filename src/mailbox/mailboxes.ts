@@ -5,8 +5,13 @@ import type { EntryOf } from '../rollout/records.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 import { labelled, type Mail } from './envelope.ts';
 
+/** An agent reads until nothing is new, so an update that never counts as heard would keep it reading for ever. */
+const MOST_UPDATES_IN_A_ROW = 5;
+
 /** Every agent's mailbox, kept in the rollout: mail is unread from its `mail` record until a `prompt` record names it. */
 export class Mailboxes {
+  readonly #updatesInARow = new Map<Address, number>();
+
   constructor(
     private readonly rollout: Rollout,
     /** How many messages from agents may lie unread. No other mail is counted, or ever refused. */
@@ -57,7 +62,11 @@ export class Mailboxes {
     const facts = this.rollout.state.agent(agent);
     const noticeOf = (words: string | undefined, shared?: true): Mail[] =>
       words ? [{ to: agent, from: MYCO, kind: 'notice', content: [{ type: 'text', text: words, shared }] }] : [];
-    let update = contextUpdate?.words || contextUpdate?.ownWords ? contextUpdate : undefined;
+    const updates = this.#updatesInARow.get(agent) ?? 0;
+    const isNews = Boolean(contextUpdate?.words || contextUpdate?.ownWords);
+    let update = isNews && updates < MOST_UPDATES_IN_A_ROW ? contextUpdate : undefined;
+    if (update) this.#updatesInARow.set(agent, updates + 1);
+    else this.#updatesInARow.delete(agent);
     while (update || facts.unread.length > 0) {
       const batch = facts.unread.toSorted((a, b) => readingRank(a) - readingRank(b));
       const parts = [...noticeOf(update?.words, true), ...batch].flatMap(partsOf);

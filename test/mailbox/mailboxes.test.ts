@@ -103,3 +103,10 @@ test('an agent is named by its address, its unambiguous end, or from nearby', ()
   expect(() => find('tests')).toThrow('could be /api/tests, /web/tests');
   for (const name of ['/lint', 'int', '', 'user']) expect(() => find(name, '/')).toThrow('There is no agent');
 });
+
+test('a context update that never settles cannot keep an agent reading', async () => {
+  const mailboxes = new Mailboxes((await openRollout(AGENTS)).rollout, CAPACITY);
+  const counts = [];
+  for (let read = 0; read < 7; read++) counts.push((await mailboxes.take('/a', { words: 'Again.', heard: {} })).length);
+  expect(counts).toEqual([1, 1, 1, 1, 1, 0, 1]);
+});
