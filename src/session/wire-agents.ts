@@ -37,6 +37,7 @@ import { AcpBackend } from '../workers/acp/backend.ts';
 import { BuiltinBackend } from '../workers/builtin/backend.ts';
 import type { Shards } from '../workers/builtin/shards.ts';
 import { chatConsent } from './chat-consent.ts';
+import { rulesOfRun } from './rules-of-run.ts';
 import { createControlHandlers, type ControlHandlers } from './control/handlers.ts';
 import type { RecentEvents } from './control/view-update.ts';
 import { defaultSearchRoots } from './default-search-roots.ts';
@@ -93,7 +94,8 @@ export function wireAgents(deps: AgentServicesDeps): AgentServices {
   const { state } = rollout;
   const outputBytes = shell.output_tokens * BYTES_PER_TOKEN;
 
-  const policy = { ...policyOf(config, locations), isChat: deps.isChat };
+  const rules = rulesOfRun(config, deps.isChat || deps.attended, rollout.warnOnce);
+  const policy = { ...policyOf({ ...config, rules }, locations), isChat: deps.isChat };
   const environments = new Environments(hostPool, sandbox, settings.sandbox.mode, policy);
   const slots = new Slots(limits.concurrency);
   const sessionPause = new SessionPause(slots, rollout.warn, deps.onPaused);

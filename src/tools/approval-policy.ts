@@ -3,13 +3,12 @@ import type { Locations } from '../config/locations.ts';
 import type { ToolRule } from '../config/tool-rule.ts';
 import { BASH, EDIT, PATCH } from '../context/roles.ts';
 import { coversCall, isKnownTool, isView } from '../context/tool-names.ts';
-import { isUnder } from '../core/paths.ts';
 import type { GuardedCall } from './guarded-call.ts';
 import { allows, restricts, type RulePlaces } from './rule-match.ts';
 import { isSpelled, literalWordsOf } from './shell/command-pattern.ts';
 import { startToAllow } from './shell/command-start.ts';
 import { dangerOf } from './shell/dangers.ts';
-import { discardsWork, pathsAtRisk, pushes } from './shell/discards.ts';
+import { destroysHistory, discardsWork, pathsAtRisk, pushes } from './shell/discards.ts';
 import { readScript, UNKNOWN, writesFiles, type Program, type Script } from './shell/syntax.ts';
 import type { WorkFolder } from './tool.ts';
 
@@ -47,6 +46,11 @@ export function policyOf({ settings, rules }: Config, { project, userHome }: Loc
   return { ask, allowed_commands, rules: [...ownRules, ...rules], project, home: userHome };
 }
 
+/** Whether a rule's only outcome is a question: it asks, or it denies a name that is no tool's. */
+export function onlyAsks({ effect, tool }: ToolRule): boolean {
+  return effect === 'ask' || (effect === 'deny' && !isKnownTool(tool));
+}
+
 /** Whether a call is refused, or needs the user's approval. Undefined if it may simply run. */
 export function rulingOn(call: GuardedCall, policy: ApprovalPolicy, workFolder: WorkFolder): Ruling | undefined {
   const { folder, writeRoot } = workFolder;
@@ -77,9 +81,8 @@ function lossIn(script: Script, policy: ApprovalPolicy, { folder, writeRoot }: W
   if (programs.some(pushes)) return { effect: 'ask', reason: 'it pushes' };
   if (writeRoot) return undefined;
   const atRisk = pathsAtRisk(script, programs, folder).filter((path) => path !== UNKNOWN);
-  const isHistory = (path: string): boolean => isUnder(path, `${policy.project}/.git`) && !path.endsWith('.lock');
   const ruling = { effect: 'ask', reason: 'it may destroy uncommitted work' } as const;
-  if (programs.some(discardsWork) || atRisk.some(isHistory)) return ruling;
+  if (programs.some(discardsWork) || destroysHistory(script, programs, folder, `${policy.project}/.git`)) return ruling;
   return atRisk.length > 0 ? { ...ruling, atRisk } : undefined;
 }
 

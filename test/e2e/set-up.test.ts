@@ -126,6 +126,18 @@ test('a custom command runs its commands only once trusted and under the rules, 
   expect(project.has('ran')).toBe(false);
 });
 
+test('with no one to ask, a rule that asks or a broken file stops no script, and a rule that denies holds', async () => {
+  const project = await Project.create({
+    files: {
+      [SETTINGS]: JSON.stringify({ permissions: { ask: ['Bash(touch:*)'], deny: ['Bash(mkdir:*)', 'Bsah'] } }),
+      '.claude/settings.local.json': '{"deny": ',
+    },
+    script: { '/': [calls(bash('touch a'), bash('mkdir b')), says('Done.')] },
+  });
+  expect((await project.run(['-p', 'Go.'])).stderr).toContain('rules that ask do not apply');
+  expect([project.has('a'), project.has('b')]).toEqual([true, false]);
+});
+
 test('a chat says what is left over, offers custom commands, and runs the hooks of approvals and compactions', async () => {
   const hooks = hooksOf(
     ['Notification', LOG, 'permission_prompt'],

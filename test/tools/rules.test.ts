@@ -97,6 +97,10 @@ test.each([
   'git switch --discard-changes main',
   'git rm -rf src',
   'rm -rf .git',
+  'rm -rf * .[a-z]*',
+  'find . -type f -delete',
+  'git -c alias.p=push p',
+  'git lfs push origin main',
   'sh -c "git push"',
 ])('only a chat asks before `%s`', (line) => {
   expect(ruling(sh(line), { isChat: true })).toEqual({ effect: 'ask', reason: expect.any(String) });
@@ -105,10 +109,14 @@ test.each([
   expect(ruling(sh(line), { isChat: true }, '/tree')?.reason).toBe(line.includes('push') ? 'it pushes' : undefined);
 });
 
-test.each(['git commit -am a', 'git reset HEAD~', 'git clean -nd', 'git restore --staged a', 'git checkout -b a'])(
-  'a chat does not ask before `%s`',
-  (line) => expect(ruling(sh(line), { isChat: true })).toBeUndefined(),
-);
+test.each([
+  'git commit -am a',
+  'git -c color.ui=never log',
+  'git reset HEAD~',
+  'git clean -nd',
+  'git restore --staged a',
+  'git checkout -b a',
+])('a chat does not ask before `%s`', (line) => expect(ruling(sh(line), { isChat: true })).toBeUndefined());
 
 test.each([
   ['npm install left-pad', 'npm install'],
@@ -124,8 +132,18 @@ test.each([
   ['A=1 npm install', undefined],
   ['npm install > a', undefined],
   ['env npm install', undefined],
+  ['for PATH in bin; do npm install; done', undefined],
+  ['((PATH=5)); npm install', undefined],
+  ['npm install "${NODE_OPTIONS:=a}"', undefined],
+  ['npm install "$A" \'b\' 2>&1', 'npm install'],
+  ['git config user.name A', undefined],
+  ['git fetch --upload-pack=a .', undefined],
   ['git push', undefined],
 ])('leaving the sandbox for `%s` asks, and can be allowed for good as %s', (line, always) => {
   const { effect, always: offered } = ruling(sh(line, { unconfined: true }), { isChat: true, mayLeaveSandbox: true })!;
   expect([effect, offered]).toEqual(['ask', always]);
 });
+
+test.each(['rm -rf *', 'find . -name "*.pyc" -delete', 'git checkout .'])('`%s` asks only if work is at risk', (line) =>
+  expect(ruling(sh(line), { isChat: true })?.atRisk).toHaveLength(1),
+);

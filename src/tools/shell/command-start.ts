@@ -12,6 +12,8 @@ const RUNS_ANYTHING = new Set(['eval', 'source', '.', 'sudo', 'doas', 'su', 'env
 const GROUPS = new Set(
   'run exec x dlx compose container image pr issue repo stash remote submodule worktree'.split(' '),
 );
+/** Words with which a git command sets git's config, or names a program to run. */
+const STEERS_GIT = /^(config$|foreach$|bisect$|-x|--(upl|rece|exe|ext|templ|conf))/;
 const PLAIN_WORD = /^[\w@][\w@:.+-]*$/;
 
 /**
@@ -20,7 +22,7 @@ const PLAIN_WORD = /^[\w@][\w@:.+-]*$/;
  */
 export function startToAllow(line: string): string | undefined {
   const script = readScript(line);
-  if (!script.understood || writesFiles(script)) return undefined;
+  if (!script.understood || script.maySetVariables || writesFiles(script)) return undefined;
   const [start, ...others] = script.programs.map(startOfProgram);
   return others.every((other) => other === start) ? start : undefined;
 }
@@ -28,6 +30,7 @@ export function startToAllow(line: string): string | undefined {
 function startOfProgram({ name, words, variables }: Program): string | undefined {
   const [first = '', second = '', third = ''] = words;
   if (variables.length > 0 || RUNS_ANYTHING.has(name) || !/^[\w./@+-]+$/.test(first)) return undefined;
+  if (name === 'git' && words.some((word) => STEERS_GIT.test(word))) return undefined;
   if (!PLAIN_WORD.test(second)) {
     const isBare = NEEDS_NEXT_WORD.has(name.replace(/[\d.]+$/, ''));
     return isBare ? undefined : first;

@@ -1,6 +1,10 @@
 /* Finds the commands that need approval in a chat: a push, and what may destroy uncommitted work. */
+import { posix } from 'node:path';
+import picomatch from 'picomatch';
+import { isWithinGlobLimits } from '../../core/globs.ts';
+import { isUnder } from '../../core/paths.ts';
 import { foldersOf, gitCommand, operandsOf, resolveFrom } from './dangers.ts';
-import { rootsOfFind, type Program, type Script } from './syntax.ts';
+import { rootsOfFind, UNKNOWN, type Program, type Script } from './syntax.ts';
 
 type HasOption = (...options: string[]) => boolean;
 
@@ -23,15 +27,16 @@ const DISCARDS = new Map<string, (has: HasOption, verb: string | undefined) => b
 const REMOVERS = new Set(['rm', 'unlink', 'shred', 'truncate']);
 
 export function pushes({ name, words }: Program): boolean {
-  const { command, args } = gitCommand(words);
-  return (
-    name === 'git' && (['push', 'send-pack'].includes(command) || (command === 'subtree' && args.includes('push')))
-  );
+  if (name !== 'git') return false;
+  const { options, command, args } = gitCommand(words);
+  if (options.some((option) => option.startsWith('alias.') && option.includes('push'))) return true;
+  return ['push', 'send-pack'].includes(command) || (['subtree', 'lfs'].includes(command) && args.includes('push'));
 }
 
 export function discardsWork({ name, words }: Program): boolean {
   if (name !== 'git') return false;
-  const { command, args } = gitCommand(words);
+  const { options: ofGit, command, args } = gitCommand(words);
+  if (ofGit.some((option) => option.startsWith('alias.'))) return true;
   const isGiven = (option: string, arg: string): boolean => {
     if (option === '--' || arg === '--') return option === arg;
     // git takes any start of a long option, and short options in a bunch.
@@ -46,6 +51,19 @@ export function discardsWork({ name, words }: Program): boolean {
 export function pathsAtRisk(script: Script, programs: Program[], start: string): string[] {
   const folders = foldersOf(script, start);
   return programs.flatMap(pathsDestroyedBy).flatMap((path) => folders.map((from) => resolveFrom(from, path)));
+}
+
+/** Whether `programs` would delete from `gitFolder`: by its name, by a glob such as `.*`, or with the folder around it. */
+export function destroysHistory(script: Script, programs: Program[], start: string, gitFolder: string): boolean {
+  const removers = programs.filter(({ name }) => name !== 'git');
+  return pathsAtRisk(script, removers, start).some((path) => {
+    if (isUnder(path, gitFolder)) return !path.endsWith('.lock');
+    const name = posix.basename(path);
+    const isBeside = posix.dirname(path) === posix.dirname(gitFolder) && name.startsWith('.');
+    return isBeside
+      ? isWithinGlobLimits(name) && picomatch.isMatch('.git', name.replace('[!', '[^'))
+      : path !== UNKNOWN && isUnder(gitFolder, path);
+  });
 }
 
 function pathsDestroyedBy(program: Program): string[] {

@@ -26,6 +26,8 @@ export interface Script {
   writes: string[];
   /** False if part of the script could not be parsed. */
   understood: boolean;
+  /** Whether anything but a command may set a variable, as a loop, arithmetic or `${A:=b}` can. */
+  maySetVariables?: boolean;
 }
 
 export const SHELLS = new Set(['sh', 'bash', 'zsh', 'dash', 'ksh', 'fish']);
@@ -55,6 +57,12 @@ const WRAPPERS = new Map(
 );
 /** Wrappers that take one operand of their own before the program. */
 const HAS_OPERAND = new Set(['timeout', 'flock', 'chroot']);
+
+/** The syntax that sets no variable by itself. */
+const PLAIN_NODES = new Set(
+  `Script Statement AndOr Pipeline Command Redirect FileDescriptor HereDoc HereDocDelimiter HereDocBody Word Literal Glob
+  SingleQuoted DoubleQuoted AnsiCQuoted SimpleExpansion`.split(/\s+/),
+);
 
 const DEEPEST_NESTING = 8;
 
@@ -91,6 +99,7 @@ class Reader {
     const { programs, writes } = this.script;
     const first = programs.length;
     if ('errors' in node && node.errors?.length) this.script.understood = false;
+    if (!PLAIN_NODES.has(node.type)) this.script.maySetVariables = true;
     if (node.type === 'Redirect' && node.target && isWrite(node.operator, node.target))
       writes.push(valueOfWord(node.target));
 
