@@ -13,6 +13,8 @@ const UNWRITTEN_FILE = /: (couldn't write '.*\.lock'$|unable to write file |fail
 const UNWRITTEN = /\b(unable to|could not|couldn't|cannot|failed to) write\b/i;
 
 const NO_HOOKS = ['-c', 'core.hooksPath=/dev/null', '-c', 'core.fsmonitor=false'];
+/** A confined agent can make any folder look like a bare repository, whose config git would then obey. */
+const NO_BARE = ['-c', 'safe.bareRepository=explicit'];
 /** These run no hook, and must report the user's real settings. */
 const READS_SETTINGS = ['config', 'rev-parse'];
 
@@ -55,7 +57,7 @@ export class Git {
 
   /** Runs git and resolves with the result even if git fails, whereas `run` throws. */
   attempt(args: string[], options?: GitOptions): Promise<GitResult> {
-    const settings = this.runsHooks || READS_SETTINGS.includes(args[0] ?? '') ? [] : NO_HOOKS;
+    const settings = this.runsHooks ? [] : [...NO_BARE, ...(READS_SETTINGS.includes(args[0] ?? '') ? [] : NO_HOOKS)];
     // Without optional locks, reading the user's checkout never blocks the user's own git commands.
     return this.#exec(['git', '--no-optional-locks', ...settings, ...args], options);
   }

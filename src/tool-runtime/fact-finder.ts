@@ -86,7 +86,9 @@ export class FactFinder {
     // git never runs unconfined in a worktree, whose config its agent can change.
     if (writeRoot) return '';
     let state = '`git status` is slow here.';
-    const described = describeGitState(gitWithoutHost(folder, this.deps.env)).then((text) => (state = text));
+    const described = describeGitState(gitWithoutHost(folder, this.deps.env).withoutHooks()).then(
+      (text) => (state = text),
+    );
     await waitAtMost(GIT_STATE_WAIT_MS, described);
     return state || 'The folder is not in a git repository.';
   }

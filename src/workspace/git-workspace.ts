@@ -110,7 +110,8 @@ export class GitWorkspace implements Workspace {
     const [start, template, copiedFiles, uncommitted] = await Promise.all([
       began ?? repository.startingPoint(),
       readGitTemplate(repository.git, hooks),
-      earlierCopies ?? gatherCopiedFiles(new Git(api, userCheckout), planFile, wanted, copiesSandbox, warn),
+      earlierCopies ??
+        gatherCopiedFiles(new Git(api, userCheckout).withoutHooks(), planFile, wanted, copiesSandbox, warn),
       began ? [] : repository.git.uncommitted(),
     ]);
     const outsideMyco = uncommitted.filter((path) => !path.startsWith('.myco/'));

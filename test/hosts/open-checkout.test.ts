@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { beforeEach, expect, onTestFinished, test, vi } from 'vitest';
 import { locate } from '../../src/config/locations.ts';
 import { configSchema } from '../../src/config/schema.ts';
+import { gitWithoutHost } from '../../src/git/in-process-git.ts';
 import { useCheckout } from '../../src/hosts/sandbox/checkout-users.ts';
 import { confinementOf } from '../../src/hosts/sandbox/policy.ts';
 import { wrapInSandbox } from '../../src/hosts/sandbox/wrap-command.ts';
@@ -41,7 +42,7 @@ function open(folder: string, opensCheckout = true) {
     const { stdout, stderr } = spawnSync(command.argv[0], command.argv.slice(1), { ...command, encoding: 'utf8' });
     return `${stdout}${stderr}`.split('\n').filter(Boolean);
   };
-  return { home, succeeding, leave: openAgain(), openAgain };
+  return { home, env, locations, succeeding, leave: openAgain(), openAgain };
 }
 
 const COMMIT = ['echo a > a; git add a; git commit -m a', 'git switch -c b; git stash; git tag t; git gc'];
@@ -95,4 +96,30 @@ test('the last chat to leave a checkout removes its placeholders', () => {
   expect(existsSync(join(home, 'main/.git/commondir'))).toBe(true);
   leaveToo();
   expect(list()).toEqual(before);
+});
+
+test('the last chat to leave also tidies after a chat in another folder', () => {
+  const { home, locations, succeeding, leave } = open('main/src');
+  const { project } = locations;
+  const leaveToo = useCheckout({ project, cwd: project, isRoot: true }, locations.home);
+  succeeding([]);
+  leave();
+  expect(readdirSync(join(home, 'main/src'))).toContain('.git');
+  leaveToo();
+  expect(readdirSync(join(home, 'main/src'))).toEqual([]);
+});
+
+test("myco's git does not obey a folder that the root has dressed as a bare repository", async () => {
+  const { env, locations, succeeding } = open('main/src');
+  const dress = ['git init --bare /tmp/b; cp -r /tmp/b/* .; git config -f config planted.by root'];
+  expect(succeeding(dress)).toEqual(dress);
+  const git = gitWithoutHost(locations.cwd, env);
+  const asked = [git, git.withoutHooks()].map((each) => each.query(['config', 'planted.by']));
+  expect(await Promise.all(asked)).toEqual(['root', undefined]);
+});
+
+test('a link among the submodules opens no other repository', () => {
+  const { succeeding } = open('linked');
+  const link = ['cd ../main/.git/worktrees/linked; mkdir modules; ln -s ~/lib/.git modules/a'];
+  expect([succeeding(link), succeeding(['touch ~/lib/.git/a'])]).toEqual([link, []]);
 });

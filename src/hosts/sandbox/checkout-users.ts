@@ -1,12 +1,15 @@
 /* Counts the chats that have a checkout open. A placeholder that one removed would no longer guard the commands of another. */
 import { randomUUID } from 'node:crypto';
-import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { orElse } from '../../core/errors.ts';
 import { namesIn } from './cache-links.ts';
 import { findGitFolders } from './git-folders.ts';
 import { projectKey } from '../../config/locations.ts';
 import { removePlaceholders, type OpenCheckout } from './open-checkout.ts';
+
+/** Names a file that holds a chat's project and folder, so that the last to leave also tidies after one that left or crashed. */
+const PLACE_PREFIX = 'place-';
 
 /** Notes that this process uses the checkout. Returns what to call when it no longer does. */
 export function useCheckout(checkout: OpenCheckout, mycoHome: string): () => void {
@@ -16,11 +19,18 @@ export function useCheckout(checkout: OpenCheckout, mycoHome: string): () => voi
   const mark = join(folder, `${process.pid}-${randomUUID()}`);
   mkdirSync(folder, { recursive: true, mode: 0o700 });
   writeFileSync(mark, '');
+  writeFileSync(join(folder, PLACE_PREFIX + projectKey(checkout.cwd)), `${checkout.project}\0${checkout.cwd}`);
   return () => {
     rmSync(mark, { force: true });
     const isLive = (name: string): boolean => orElse(false, () => process.kill(Number.parseInt(name), 0));
-    if (namesIn(folder).some(isLive)) return;
+    const names = namesIn(folder);
+    const places = names.filter((name) => name.startsWith(PLACE_PREFIX));
+    if (names.some((name) => /^\d/.test(name) && isLive(name))) return;
     removePlaceholders(checkout);
+    for (const name of places) {
+      const [project, cwd] = orElse('', () => readFileSync(join(folder, name), 'utf8')).split('\0');
+      if (project && cwd) removePlaceholders({ ...checkout, project, cwd });
+    }
     rmSync(folder, { recursive: true, force: true });
   };
 }

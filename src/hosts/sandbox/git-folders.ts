@@ -1,10 +1,10 @@
 /* Finds the parts of a checkout that tell git which programs to run. */
 import { spawnSync } from 'node:child_process';
-import { existsSync } from 'node:fs';
+import { existsSync, realpathSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { homedir } from 'node:os';
 import { getOrCreate } from '../../core/maps.ts';
-import { fromHome } from '../../core/paths.ts';
+import { fromHome, isUnder } from '../../core/paths.ts';
 import { ANYWHERE, textIfReadable } from '../../core/project-file.ts';
 import { namesIn } from './cache-links.ts';
 
@@ -26,7 +26,9 @@ export function findGitFolders(project: string): GitFolders {
   const own = resolve(project, /^gitdir: (.+)/.exec(pointerIn(dotGit))?.[1] ?? dotGit);
   const common = resolve(own, pointerIn(join(own, 'commondir')) || '.');
   if (!existsSync(join(common, 'objects'))) return { repositories: [], linked: [] };
-  const submodules = submodulesIn(join(own, 'modules'), DEEPEST_SUBMODULE);
+  // The root of a linked worktree can make `modules`, and a link there must not open another repository to it.
+  const isInside = (folder: string): boolean => isUnder(realpathSync(folder), realpathSync(own));
+  const submodules = submodulesIn(join(own, 'modules'), DEEPEST_SUBMODULE).filter(isInside);
   const linked = namesIn(join(common, 'worktrees')).map((name) => join(common, 'worktrees', name));
   return { repositories: [common, ...submodules], linked };
 }

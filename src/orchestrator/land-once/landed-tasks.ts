@@ -72,7 +72,7 @@ async function readReports(
     .flatMap((task) => byName.get(nameOf(taskKey(locations.project, { path, context: plan.context }, task))) ?? [])
     .slice(0, MOST_REPORTS);
   return wanted.length > 0
-    ? workIn(gitWithoutHost(locations.project, env), ['--no-walk=unsorted', ...wanted, '--'])
+    ? workIn(gitWithoutHost(locations.project, env).withoutHooks(), ['--no-walk=unsorted', ...wanted, '--'])
     : [];
 }
 
@@ -173,7 +173,7 @@ const lastRead = new WeakMap<Locations, { head: string; commits: TaskCommit[] }>
 /** The task commits in HEAD's history. A commit with no key trailer gets its key from its session's rollout, if its task is in `ids`. */
 async function readKeyedCommits(ids: string[], { locations, env }: UserCheckout): Promise<TaskCommit[]> {
   if (!locations.inGit || ids.length === 0) return [];
-  const git = gitWithoutHost(locations.project, env);
+  const git = gitWithoutHost(locations.project, env).withoutHooks();
   const head = await git.query(['rev-parse', '--verify', '--quiet', 'HEAD']);
   if (!head) return [];
   const last = lastRead.get(locations);

@@ -34,7 +34,7 @@ export class UncommittedNeeds {
   static async of(worktree: Worktree, error: ErrorInfo): Promise<UncommittedNeeds> {
     const { host, userCheckout: checkout } = worktree.project;
     const args = ['ls-files', '--others', '--directory', '--no-empty-directory', '-z'];
-    const untracked = await new Git(host.api, checkout).list(args);
+    const untracked = await new Git(host.api, checkout).withoutHooks().list(args);
     const isAbsent = (path: string): boolean =>
       !existsSync(posix.join(worktree.folder, path)) && !path.startsWith('.myco/');
     const absent = untracked.filter((path) => dependencyFolderOf(path) || isAbsent(path));
