@@ -39,6 +39,8 @@ const confinementSchema = z.object({
   caches: z.string().optional(),
   /** Read-only, even inside what is writable. */
   guarded: z.array(z.string()),
+  /** Read-only where it would be writable. Unlike `guarded`, this never shows what is hidden. */
+  unwritable: z.array(z.string()).optional(),
   hidden: z.array(z.string()),
   /** Config files whose credentials the command must not read. */
   masked: z.array(z.string()).optional(),

@@ -1,5 +1,5 @@
 import { execFileSync, spawnSync } from 'node:child_process';
-import { existsSync, readdirSync } from 'node:fs';
+import { existsSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeEach, expect, onTestFinished, test, vi } from 'vitest';
 import { locate } from '../../src/config/locations.ts';
@@ -17,10 +17,11 @@ const SET_UP = `git config --global user.name A; git config --global user.email 
 git config --global protocol.file.allow always
 for name in lib main; do git init -q $name; git -C $name commit -q --allow-empty -m a; done
 cd main; mkdir -p src tools/hooks; git config core.hooksPath tools/hooks
-git submodule -q add ../lib deps/lib; git commit -qm b; git worktree add -q ../linked; mkdir ../plain`;
+git submodule -q add ../lib deps/lib; git commit -qm b; git worktree add -q ../linked; mkdir ../plain
+mkdir ~/.ssh ~/.aws; touch ~/.ssh/key ~/.aws/credentials`;
 
 /** Opens the checkout around `folder` as a chat does. `succeeding` gives those of its commands that the sandbox lets through. */
-function open(folder: string, opensCheckout = true) {
+function open(folder: string, opensCheckout = true, unwritable: string[] = []) {
   const home = scratch();
   const env = { PATH: process.env.PATH, HOME: home, GIT_CONFIG_NOSYSTEM: '1' };
   vi.stubEnv('HOME', home);
@@ -29,7 +30,8 @@ function open(folder: string, opensCheckout = true) {
   const locations = locate(join(home, folder), env);
   const session = join(locations.home, 'session');
   const layout = { userHome: home, mycoHome: locations.home, session, work: join(session, 'work'), mirror: session };
-  const scope = { folder: locations.cwd, writes: true, owner: '/', opensCheckout, sharesCheckout: true };
+  const denied = { unreadable: [], unwritable: unwritable.map((path) => join(home, path)) };
+  const scope = { folder: locations.cwd, writes: true, owner: '/', opensCheckout, sharesCheckout: true, denied };
   const local = { locations, identityFiles: [] };
   const confinement = confinementOf(scope, { settings: configSchema.parse({}), layout, local });
   const openAgain = () => useCheckout(confinement.checkout!, locations.home);
@@ -122,4 +124,14 @@ test('a link among the submodules opens no other repository', () => {
   const { succeeding } = open('linked');
   const link = ['cd ../main/.git/worktrees/linked; mkdir modules; ln -s ~/lib/.git modules/a'];
   expect([succeeding(link), succeeding(['touch ~/lib/.git/a'])]).toEqual([link, []]);
+});
+
+test('a guard against changes shows nothing that is hidden, and a link in its place opens nothing', () => {
+  const { home, env, succeeding } = open('main', true, ['.aws', '.aws/credentials', 'main/src']);
+  // git keeps the folder of a submodule that is gone.
+  rmSync(join(home, 'main/deps'), { recursive: true });
+  env.PATH += `:${home}/main/bin`;
+  const links = ['ln -s ~/.ssh/key .envrc; ln -s ~/.ssh/key bin; mkdir deps; ln -s ~/plain deps/lib'];
+  expect(succeeding(links)).toEqual(links);
+  expect(succeeding(['cat .envrc', 'cat ~/.aws/credentials', 'touch ~/plain/a', 'touch src/a'])).toEqual([]);
 });

@@ -10,7 +10,7 @@ import { isUnder } from '../../core/paths.ts';
 import type { Confinement } from '../protocol.ts';
 import { namesIn } from './cache-links.ts';
 import { findGitFolders, pathsThatSteerGit } from './git-folders.ts';
-import { makeIfMissing, rulesFor, type Rule } from './rules.ts';
+import { isReal, makeIfMissing, rulesFor, type Rule } from './rules.ts';
 
 export type OpenCheckout = NonNullable<Confinement['checkout']>;
 
@@ -51,7 +51,8 @@ export function checkoutRules(checkout: OpenCheckout, env: NodeJS.ProcessEnv): R
     ...homeSettingsIn(project),
   ];
   // A folder that could be renamed would take its guarded parts with it, and leave room for another in its place.
-  const parents = steering.flatMap((path) => foldersBetween(isRoot ? project : cwd, dirname(path)));
+  // A link is left out, since what it leads to would become writable.
+  const parents = steering.flatMap((path) => foldersBetween(isRoot ? project : cwd, dirname(path))).filter(isReal);
   const isOpen = (folder: string): boolean => ![...guarded, ...repositories].some((path) => isUnder(folder, path));
   const pinned = rulesFor('write', [...parents.filter(isOpen), ...(isRoot ? [...repositories, ...linked] : [])]);
   return [...rulesFor('read', guarded), ...pinned.map((rule) => ({ ...rule, isPinned: true }))];

@@ -7,7 +7,7 @@ import { pathsToHide } from './hidden-paths.ts';
 import { maskingRules } from './masked-files.ts';
 import { checkoutRules } from './open-checkout.ts';
 import { loopbackPortsIn, openingPorts, proxyVariables } from './proxied-command.ts';
-import { makeIfMissing, buildRules } from './rules.ts';
+import { makeIfMissing, buildGuardedRules } from './rules.ts';
 import { SANDBOX_EXEC, seatbeltArguments } from './seatbelt.ts';
 import { tempFolderRules } from './temp-folders.ts';
 
@@ -31,13 +31,10 @@ export function wrapInSandbox({ argv, cwd, env }: Command, confinement: Confinem
   const granted = confinement.writable.filter((path) => path !== checkout?.project || !isUnder(homedir(), path));
   const caches = confinement.caches ? toolCaches(env, confinement.caches, granted, temp) : undefined;
   makeIfMissing(confinement.temp);
-  const hostRules = [
-    ...(checkout ? checkoutRules(checkout, env) : []),
-    ...(caches?.rules ?? []),
-    ...tempFolderRules(confinement.temp),
-  ];
+  const ofCheckout = checkout ? checkoutRules(checkout, env) : [];
+  const hostRules = [...(caches?.rules ?? []), ...tempFolderRules(confinement.temp)];
   const hidden = pathsToHide(confinement.hidden, env);
-  const rules = buildRules({ ...confinement, hidden }, hostRules, env.PATH ?? '');
+  const rules = buildGuardedRules({ ...confinement, hidden }, ofCheckout, hostRules, env.PATH ?? '');
   rules.push(...maskingRules(confinement.masked ?? [], rules, confinement.writable[0]));
   const kept = Object.entries(env).filter(
     ([name]) => !CREDENTIAL_VARIABLES.test(name) || confinement.passEnv.includes(name),
