@@ -7,3 +7,9 @@ test('an upstream that was not saved is explained although git succeeds, and oth
   expect(explainCheckoutDenial('Run gh auth login', false)).toBeUndefined();
   expect(explainCheckoutDenial('Run gh auth login', true)).toContain('credentials');
 });
+
+test('a switch of branch that left settings behind is explained although git succeeds', () => {
+  const switched =
+    "error: unable to unlink old '.claude/settings.json': Read-only file system\nSwitched to branch 'a'\n";
+  expect(explainCheckoutDenial(switched, false)).toContain('git restore');
+});

@@ -1,5 +1,5 @@
 import { execFileSync, spawnSync } from 'node:child_process';
-import { existsSync, readdirSync, rmSync } from 'node:fs';
+import { existsSync, readdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeEach, expect, onTestFinished, test, vi } from 'vitest';
 import { locate } from '../../src/config/locations.ts';
@@ -75,7 +75,7 @@ test.each([
     [...IN_ANY_REPOSITORY, ...IN_SUBFOLDER],
   ],
   ['linked', COMMIT, [...IN_ANY_REPOSITORY, 'touch ../main/a']],
-  ['main/deps/lib', COMMIT, IN_ANY_REPOSITORY],
+  ['main/deps/lib', [...COMMIT, 'touch c; git stash -u; git clean -fd'], IN_ANY_REPOSITORY],
   ['plain', ['touch a'], ['git init', 'touch ../a']],
   ['.', ['touch a'], ['git config --global alias.a b', 'mkdir -p .config/git', 'touch .myco/config.toml']],
 ])(
@@ -134,4 +134,20 @@ test('a guard against changes shows nothing that is hidden, and a link in its pl
   const links = ['ln -s ~/.ssh/key .envrc; ln -s ~/.ssh/key bin; mkdir deps; ln -s ~/plain deps/lib'];
   expect(succeeding(links)).toEqual(links);
   expect(succeeding(['cat .envrc', 'cat ~/.aws/credentials', 'touch ~/plain/a', 'touch src/a'])).toEqual([]);
+});
+
+test('a link that the root left on PATH shows no secret to another agent', () => {
+  const { home, env, succeeding } = open('main/src', false);
+  symlinkSync(join(home, '.ssh/key'), join(home, 'main/bin'));
+  env.PATH += `:${home}/main/bin`;
+  expect(succeeding(['cat ~/.ssh/key'])).toEqual([]);
+});
+
+test('a program is found through a link that the sandbox hides', () => {
+  const { home, env, succeeding } = open('main');
+  const link = join(scratch(), 'shell');
+  symlinkSync(join(home, 'plain'), link);
+  writeFileSync(join(link, 'tool'), '#!/bin/sh\n', { mode: 0o755 });
+  env.PATH += `:${link}`;
+  expect(succeeding(['tool'])).toEqual(['tool']);
 });

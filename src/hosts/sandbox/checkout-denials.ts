@@ -29,8 +29,14 @@ const LONGEST_LINE = 1000;
 const UNSAVED_CONFIG = /^error: could not (write|lock) config file /m;
 const CONFIG_KEPT =
   "The sandbox keeps git's config as it is, so that setting, such as a branch's upstream, was not saved.";
+/** `git switch` exits with 0 too when it cannot write a tracked file, which then looks like an edit that undoes the branch's. */
+const UNSWITCHED_FILE =
+  /^error: unable to (unlink old|unlink|create file) '?\S*\.(myco|claude|codex|gemini|cursor|opencode|mcp\.json|envrc)\b/m;
+const SETTINGS_KEPT =
+  'The sandbox keeps the settings of myco and of other agents as they are, so git could not update those files. Do not commit them: `git restore` brings them up to date.';
 
 export function explainCheckoutDenial(output: string, hasFailed: boolean): string | undefined {
+  if (UNSWITCHED_FILE.test(output)) return SETTINGS_KEPT;
   if (!hasFailed) return UNSAVED_CONFIG.test(output) ? CONFIG_KEPT : undefined;
   const lines = output.split('\n').map((line) => line.slice(0, LONGEST_LINE));
   return SIGNS.find(([sign]) => lines.some((line) => sign.test(line)))?.[1];

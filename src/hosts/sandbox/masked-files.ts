@@ -10,7 +10,7 @@ import { writeAtomically } from '../../core/atomic-write.ts';
 import { orElse } from '../../core/errors.ts';
 import { isUnder } from '../../core/paths.ts';
 import { runtimeFolder } from '../../core/runtime-folder.ts';
-import { rulesFor, type Rule } from './rules.ts';
+import { accessAt, isHidden, rulesFor, type Rule } from './rules.ts';
 import { looksSecret, URL_CREDENTIALS } from './secret-variables.ts';
 
 /** The parts of a file that are left out, wherever they stand. */
@@ -48,8 +48,7 @@ export function maskingRules(files: string[], rules: Rule[], folder: string | un
     if (clean === text) return [];
     // Seatbelt cannot show a copy. Git can do without the checkout's config, but not without the user's.
     if (process.platform === 'darwin') return /(gitconfig|\/git\/config)$/.test(path) ? [] : [{ path, access: 'none' }];
-    const around = rules.findLast((rule) => isUnder(path, rule.path))?.access;
-    if (around === 'none' || around === 'replaced') return [];
+    if (isHidden(accessAt(path, rules))) return [];
     return [{ path, access: 'replaced', substitute: fileWith(clean), isReadOnly: true }];
   });
 }

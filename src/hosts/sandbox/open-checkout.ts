@@ -10,14 +10,22 @@ import { isUnder } from '../../core/paths.ts';
 import type { Confinement } from '../protocol.ts';
 import { namesIn } from './cache-links.ts';
 import { findGitFolders, pathsThatSteerGit } from './git-folders.ts';
-import { isReal, makeIfMissing, rulesFor, type Rule } from './rules.ts';
+import { makeIfMissing, rulesFor, type Rule } from './rules.ts';
 
 export type OpenCheckout = NonNullable<Confinement['checkout']>;
+
+interface CheckoutGuards {
+  unwritable: string[];
+  /** Folders that can be written in, but not renamed. */
+  pinned: Rule[];
+}
 
 /** `text` is absent for a folder. */
 interface Placeholder {
   path: string;
   text?: string;
+  /** Made only in a folder that is empty. */
+  isFiller?: boolean;
 }
 
 /** An empty folder does not show in `git status`, so these can have placeholders. */
@@ -27,13 +35,16 @@ const OTHER_SETTINGS = ['.mcp.json', '.gemini', '.cursor', '.opencode', 'opencod
 const HOME_PROGRAMS = ['bin', 'Library', 'Applications'];
 /** A `commondir` that names its own folder, which is what git assumes without one. */
 const SAME_FOLDER = './.\n';
+/** Keeps `git clean` and `git stash -u` from a folder that they would fail to remove, if it were empty. */
+const IGNORES_ITSELF = '# myco removes this file when its chat closes.\n/.gitignore\n';
 
 /** Worked out for each command, since the user may have made a repository or a submodule since the last. */
-export function checkoutRules(checkout: OpenCheckout, env: NodeJS.ProcessEnv): Rule[] {
+export function guardCheckout(checkout: OpenCheckout, env: NodeJS.ProcessEnv): CheckoutGuards {
   const { project, cwd, isRoot } = checkout;
   const { repositories, linked } = findGitFolders(project);
   const placeholders = placeholdersOf(checkout);
-  for (const { path, text } of placeholders) {
+  for (const { path, text, isFiller } of placeholders) {
+    if (isFiller && namesIn(dirname(path)).length > 0) continue;
     if (text === undefined) makeIfMissing(path);
     else if (!fs.existsSync(path)) orElse(undefined, () => fs.writeFileSync(path, text, { flag: 'wx' }));
   }
@@ -51,16 +62,20 @@ export function checkoutRules(checkout: OpenCheckout, env: NodeJS.ProcessEnv): R
     ...homeSettingsIn(project),
   ];
   // A folder that could be renamed would take its guarded parts with it, and leave room for another in its place.
+  const parents = steering.flatMap((path) => foldersBetween(isRoot ? project : cwd, dirname(path)));
   // A link is left out, since what it leads to would become writable.
-  const parents = steering.flatMap((path) => foldersBetween(isRoot ? project : cwd, dirname(path))).filter(isReal);
-  const isOpen = (folder: string): boolean => ![...guarded, ...repositories].some((path) => isUnder(folder, path));
-  const pinned = rulesFor('write', [...parents.filter(isOpen), ...(isRoot ? [...repositories, ...linked] : [])]);
-  return [...rulesFor('read', guarded), ...pinned.map((rule) => ({ ...rule, isPinned: true }))];
+  const isOpen = (folder: string): boolean =>
+    isReal(folder) && ![...guarded, ...repositories].some((path) => isUnder(folder, path));
+  const pinned = [...parents.filter(isOpen), ...(isRoot ? [...repositories, ...linked] : [])];
+  return {
+    unwritable: guarded.filter((path) => !pinned.includes(path)),
+    pinned: rulesFor('write', pinned).map((rule) => ({ ...rule, isPinned: true })),
+  };
 }
 
 /** Removes the placeholders that are still as they were made. */
 export function removePlaceholders(checkout: OpenCheckout): void {
-  for (const { path, text } of placeholdersOf(checkout))
+  for (const { path, text } of placeholdersOf(checkout).reverse())
     orElse(undefined, () => {
       if (text === undefined) fs.rmdirSync(path);
       else if (fs.lstatSync(path).size === text.length && fs.readFileSync(path, 'utf8') === text) fs.unlinkSync(path);
@@ -72,6 +87,8 @@ function placeholdersOf({ project, cwd }: OpenCheckout): Placeholder[] {
   const inside = (folder: string, names: string[], text?: string): Placeholder[] =>
     names.map((name) => ({ path: join(folder, name), text }));
   const isHomeOpen = isUnder(homedir(), project);
+  const tops = [...new Set([project, cwd])];
+  const settings = tops.flatMap((folder) => inside(folder, SETTINGS_FOLDERS));
   return [
     ...repositories.flatMap((folder) => [
       ...inside(folder, ['hooks', 'modules', 'worktrees']),
@@ -79,7 +96,9 @@ function placeholdersOf({ project, cwd }: OpenCheckout): Placeholder[] {
       ...inside(folder, ['config.worktree'], ''),
     ]),
     ...linked.flatMap((folder) => inside(folder, ['config.worktree'], '')),
-    ...[...new Set([project, cwd])].flatMap((folder) => inside(folder, ['.git', ...SETTINGS_FOLDERS])),
+    ...tops.flatMap((folder) => inside(folder, ['.git'])),
+    ...settings,
+    ...settings.map(({ path }) => ({ path: join(path, '.gitignore'), text: IGNORES_ITSELF, isFiller: true })),
     ...(isHomeOpen ? [...inside(homedir(), ['.config']), ...inside(homedir(), ['.gitconfig'], '')] : []),
   ];
 }
@@ -94,4 +113,9 @@ function homeSettingsIn(project: string): string[] {
 /** `folder` and those above it, up to but without `top`. */
 function foldersBetween(top: string, folder: string): string[] {
   return folder === top || !isUnder(folder, top) ? [] : [folder, ...foldersBetween(top, dirname(folder))];
+}
+
+/** Whether a path exists, and leads through no link. */
+function isReal(path: string): boolean {
+  return fs.existsSync(path) && fs.realpathSync.native(path) === path;
 }

@@ -61,14 +61,9 @@ export function confinementOf(scope: SandboxScope, { settings, layout, local }: 
     scope.isForModel ? paths.map((path) => posix.join(userHome, path)) : [];
   const masked = forModel(MASKED_FOR_MODELS).filter((path) => ![...granted, ...readable].includes(path));
   // Skill folders stay readable, so that agents can run the skills' scripts.
-  const skills = [mycoHome, posix.join(userHome, '.claude')].map((path) => posix.join(path, 'skills'));
+  const agentHomes = local ? [local.locations.claudeHome, local.locations.codexHome] : [];
+  const skills = [mycoHome, posix.join(userHome, '.claude'), ...agentHomes].map((path) => posix.join(path, 'skills'));
   const gitFolders = project ? gitFoldersOf(project) : [];
-  // The root of a chat can write the list of alternates, and could name a link of its own to what is hidden.
-  const alternates = gitFolders
-    .flatMap(alternatesOf)
-    .filter(
-      (path) => ![project ?? [], ...gitFolders].flat().some((open) => isUnder(path, open) && !isUnder(userHome, open)),
-    );
   // For a project that is the home folder, `.myco` is myco's own, and must stay hidden.
   const checkout = (project ? [project, posix.join(project, '.myco')] : []).filter((path) => path !== mycoHome);
   // A checkout that holds the home folder is not hidden, since that would hide the user's tools too.
@@ -83,7 +78,7 @@ export function confinementOf(scope: SandboxScope, { settings, layout, local }: 
     writable: writes ? [...own, ...granted] : [],
     caches: writes ? posix.join(mycoHome, 'caches') : undefined,
     guarded: opened ? [] : [folder, ...gitFolders, ...(isHidden ? [] : checkout)],
-    unwritable: unwritable.filter((path) => !unreadable.includes(path)),
+    unwritable,
     hidden: [
       ...[...ALWAYS_HIDDEN, WORKTREES].map((path) => posix.join(userHome, path)),
       ...forModel(HIDDEN_FROM_MODELS),
@@ -96,7 +91,7 @@ export function confinementOf(scope: SandboxScope, { settings, layout, local }: 
     masked: [...(local?.tokenFiles ?? []), ...masked],
     readable,
     isForModel: scope.isForModel,
-    visible: [userHome, work, confinedOutputOf(layout), mirror, ...skills, ...alternates],
+    visible: [userHome, work, confinedOutputOf(layout), mirror, ...skills, ...gitFolders.flatMap(alternatesOf)],
     temp: tempFolderOf(layout, owner),
     network: settings.sandbox.network === true,
     allowedHosts: Array.isArray(settings.sandbox.network) ? settings.sandbox.network : undefined,

@@ -1,6 +1,5 @@
 import { dirname } from 'node:path';
-import { isUnder } from '../../core/paths.ts';
-import type { Rule } from './rules.ts';
+import { accessAt, type Rule } from './rules.ts';
 
 export const SANDBOX_EXEC = '/usr/bin/sandbox-exec';
 
@@ -45,16 +44,14 @@ export function seatbeltArguments(rules: Rule[], network: boolean, openPorts: nu
     if (!names.has(path)) names.set(path, `PATH${names.size}`);
     return `(${kind} (param "${names.get(path)}"))`;
   };
-  const accessAt = (path: string): Rule['access'] =>
-    rules.findLast((rule) => isUnder(path, rule.path))?.access ?? 'read';
   const leadingTo = (targets: Rule[]): string[] => [...new Set(targets.flatMap(({ path }) => withAncestors(path)))];
 
   // Some programs, such as Bun, list every folder above the one that they run in.
   const readable = rules.filter(({ access }) => access !== 'none');
-  const listable = leadingTo(readable).filter((path) => accessAt(path) === 'none');
+  const listable = leadingTo(readable).filter((path) => accessAt(path, rules) === 'none');
   // A folder that was renamed would take its contents out of their rules, and could be replaced by a link.
   const pinned = leadingTo(rules.filter((rule) => !isPrefix(rule))).filter((path) =>
-    ['write', 'replaced'].includes(accessAt(path)),
+    ['write', 'replaced'].includes(accessAt(path, rules)),
   );
   const profile = [
     ...BASE_PROFILE,

@@ -1,3 +1,4 @@
+import { existsSync, realpathSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { isUnder } from '../../core/paths.ts';
 import type { Confinement } from '../protocol.ts';
@@ -5,9 +6,9 @@ import { BUBBLEWRAP, bubblewrapArguments } from './bubblewrap.ts';
 import { toolCaches } from './caches.ts';
 import { pathsToHide } from './hidden-paths.ts';
 import { maskingRules } from './masked-files.ts';
-import { checkoutRules } from './open-checkout.ts';
+import { guardCheckout } from './open-checkout.ts';
 import { loopbackPortsIn, openingPorts, proxyVariables } from './proxied-command.ts';
-import { makeIfMissing, buildGuardedRules } from './rules.ts';
+import { accessAt, buildRules, isHidden, makeIfMissing, type Rule } from './rules.ts';
 import { SANDBOX_EXEC, seatbeltArguments } from './seatbelt.ts';
 import { tempFolderRules } from './temp-folders.ts';
 
@@ -31,10 +32,11 @@ export function wrapInSandbox({ argv, cwd, env }: Command, confinement: Confinem
   const granted = confinement.writable.filter((path) => path !== checkout?.project || !isUnder(homedir(), path));
   const caches = confinement.caches ? toolCaches(env, confinement.caches, granted, temp) : undefined;
   makeIfMissing(confinement.temp);
-  const ofCheckout = checkout ? checkoutRules(checkout, env) : [];
-  const hostRules = [...(caches?.rules ?? []), ...tempFolderRules(confinement.temp)];
+  const guards = checkout && guardCheckout(checkout, env);
+  const hostRules = [...(guards?.pinned ?? []), ...(caches?.rules ?? []), ...tempFolderRules(confinement.temp)];
   const hidden = pathsToHide(confinement.hidden, env);
-  const rules = buildGuardedRules({ ...confinement, hidden }, ofCheckout, hostRules, env.PATH ?? '');
+  const unwritable = [...(confinement.unwritable ?? []), ...(guards?.unwritable ?? [])];
+  const rules = buildRules({ ...confinement, hidden, unwritable }, hostRules, env.PATH ?? '');
   rules.push(...maskingRules(confinement.masked ?? [], rules, confinement.writable[0]));
   const kept = Object.entries(env).filter(
     ([name]) => !CREDENTIAL_VARIABLES.test(name) || confinement.passEnv.includes(name),
@@ -42,7 +44,8 @@ export function wrapInSandbox({ argv, cwd, env }: Command, confinement: Confinem
   const { network, allowedHosts = [], proxyPort } = confinement;
   const ports = proxyPort ? [proxyPort, ...loopbackPortsIn(allowedHosts)] : [];
   const opening = proxyPort ? openingPorts(ports) : [];
-  const inside = { ...Object.fromEntries(kept), ...caches?.env, TMPDIR: temp };
+  const PATH = env.PATH && searchPathInside(env.PATH, rules);
+  const inside = { ...Object.fromEntries(kept), ...caches?.env, PATH, TMPDIR: temp };
   return {
     argv: HAS_SANDBOX_PARENT
       ? [...BUBBLEWRAP, ...bubblewrapArguments(rules, confinement), '--chdir', cwd, '--', ...opening, ...argv]
@@ -50,4 +53,11 @@ export function wrapInSandbox({ argv, cwd, env }: Command, confinement: Confinem
     cwd,
     env: proxyPort ? { ...inside, ...proxyVariables(proxyPort, allowedHosts, inside) } : inside,
   };
+}
+
+/** `PATH`, with the real folder in the place of each that is reached through a hidden link, as fnm and NixOS keep in `/run`. */
+function searchPathInside(searchPath: string, rules: Rule[]): string {
+  const reachable = (folder: string): string =>
+    isHidden(accessAt(folder, rules)) && existsSync(folder) ? realpathSync.native(folder) : folder;
+  return searchPath.split(':').map(reachable).join(':');
 }
