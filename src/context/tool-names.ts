@@ -21,8 +21,10 @@ const isOneOf =
 const FOREIGN_TOOLS: [names: string, covers: (call: NamedCall) => boolean][] = [
   ['bash shell local_shell exec_command run_shell_command', (call) => call.tool === BASH || Boolean(call.command)],
   ['bashoutput killshell killbash taskoutput taskstop write_stdin', isOneOf(JOB)],
-  ['edit write multiedit notebookedit write_file', isEdit],
-  ['read notebookread read_file', isView],
+  ['edit write multiedit write_file', isEdit],
+  ['read read_file', isView],
+  ['notebookedit', (call) => isEdit(call) && namesNotebook(call)],
+  ['notebookread', (call) => isView(call) && namesNotebook(call)],
   ['grep glob ls', isOneOf('search')],
   ['webfetch web_fetch', (call) => call.tool === 'browse' && !argumentOf(call, 'query')],
   ['websearch web_search', (call) => call.tool === 'browse' && !argumentOf(call, 'url')],
@@ -67,6 +69,10 @@ export function isEdit(call: NamedCall): boolean {
 export function argumentOf({ input }: NamedCall, name: string): string | undefined {
   const value: unknown = typeof input === 'object' && input !== null ? Reflect.get(input, name) : undefined;
   return typeof value === 'string' ? value : undefined;
+}
+
+function namesNotebook(call: NamedCall): boolean {
+  return /\.ipynb\b/i.test(argumentOf(call, 'path') ?? argumentOf(call, 'patch') ?? '');
 }
 
 function mayChange(call: NamedCall): boolean {

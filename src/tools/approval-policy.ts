@@ -80,9 +80,10 @@ function lossIn(script: Script, policy: ApprovalPolicy, { folder, writeRoot }: W
   const programs = script.programs.filter((program) => !exact.some((pattern) => isSpelled(pattern, program)));
   if (programs.some(pushes)) return { effect: 'ask', reason: 'it pushes' };
   if (writeRoot) return undefined;
-  const atRisk = pathsAtRisk(script, programs, folder).filter((path) => path !== UNKNOWN);
+  const start = { folder, home: policy.home };
+  const atRisk = pathsAtRisk(script, programs, start).filter((path) => path !== UNKNOWN);
   const ruling = { effect: 'ask', reason: 'it may destroy uncommitted work' } as const;
-  if (programs.some(discardsWork) || destroysHistory(script, programs, folder, `${policy.project}/.git`)) return ruling;
+  if (programs.some(discardsWork) || destroysHistory(script, programs, start, `${policy.project}/.git`)) return ruling;
   return atRisk.length > 0 ? { ...ruling, atRisk } : undefined;
 }
 

@@ -9,7 +9,8 @@ import { fromHome } from '../core/paths.ts';
 import type { GuardedCall } from './guarded-call.ts';
 import { amountsTo, isSpelled, matchesWildcards, mayAmountTo } from './shell/command-pattern.ts';
 import { foldersOf } from './shell/dangers.ts';
-import { UNKNOWN, type Script } from './shell/syntax.ts';
+import { assumingHome, filesChangedBy, filesReadBy } from './shell/named-files.ts';
+import type { Script } from './shell/syntax.ts';
 
 /** Where the paths of a call and of a rule start from. */
 export interface RulePlaces {
@@ -18,10 +19,6 @@ export interface RulePlaces {
   checkouts: string[];
   home: string;
 }
-
-/** Programs that name a file without showing what is in it. */
-const NAMERS = new Set(['echo', 'printf', 'ls', 'test', '[', 'stat', 'touch', 'mkdir', 'cd', 'find', 'git']);
-const CHANGERS = new Set(['rm', 'mv', 'tee', 'touch', 'truncate', 'chmod', 'unlink', 'shred']);
 
 /** Whether a rule that denies or asks is about the call. `maybe` if that cannot be told before it runs. */
 export function restricts(
@@ -88,9 +85,8 @@ function pathMatcher(glob: string, places: RulePlaces): (path: string) => boolea
 function pathsIn(script: Script, rule: ToolRule, { folder, home }: RulePlaces): string[] {
   const isRead = guardsReading(rule);
   if (!isRead && !coversCall([rule.tool], { tool: EDIT })) return [];
-  const programs = script.programs.filter(({ name }) => (isRead ? !NAMERS.has(name) : CHANGERS.has(name)));
-  const words = [...script.writes, ...programs.flatMap((program) => program.words.slice(1))];
-  const paths = words.filter((word) => !word.startsWith('-')).map((word) => word.replace(`${UNKNOWN}/`, `${home}/`));
+  const words = [...script.writes, ...script.programs.flatMap(isRead ? filesReadBy : filesChangedBy)];
+  const paths = words.map((word) => assumingHome(word, home));
   return foldersOf(script, folder).flatMap((from) => paths.map((path) => posix.resolve(from, path)));
 }
 

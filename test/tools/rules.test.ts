@@ -53,7 +53,9 @@ test('a rule about a path or a domain holds however that is reached', () => {
   const rules = [
     rule('deny', 'Read', { path: '**/.env' }),
     rule('deny', 'Read', { path: '~/notes' }),
+    rule('deny', 'Read', { path: './build' }),
     rule('deny', 'Edit', { path: 'db/**' }),
+    rule('deny', 'NotebookEdit'),
     rule('deny', 'WebFetch', { domain: 'a.example' }),
   ];
   const denied = [
@@ -66,8 +68,19 @@ test('a rule about a path or a domain holds however that is reached', () => {
     sh('cd src && cat .env'),
     sh('cat ~/notes/a'),
     sh('echo > db/a.sql'),
+    ...['grep -r a build', 'grep -ea .env', 'tar c build', 'any-program .env', 'node a.js .env'].map((line) =>
+      sh(line),
+    ),
+    create('a.ipynb'),
+    call('apply_patch', { patch: '*** Begin Patch\n*** Delete File: a.ipynb\n*** End Patch' }),
   ];
-  const free = [view('db/a.sql'), view('.env.example'), sh('echo .env'), call('browse', { url: 'https://ba.example' })];
+  const free = [
+    view('db/a.sql'),
+    view('.env.example'),
+    create('a.py'),
+    call('browse', { url: 'https://ba.example' }),
+    ...['echo .env', 'npm run build', 'grep -n .env .gitignore', 'node build/a.js'].map((line) => sh(line)),
+  ];
   expect(denied.filter((made) => ruling(made, { rules })?.effect !== 'deny').map(({ action }) => action)).toEqual([]);
   expect(free.filter((made) => ruling(made, { rules })).map(({ action }) => action)).toEqual([]);
   expect(ruling(create('db/a.sql'), { rules }, '/tree')?.effect).toBe('deny');
@@ -144,6 +157,7 @@ test.each([
   expect([effect, offered]).toEqual(['ask', always]);
 });
 
-test.each(['rm -rf *', 'find . -name "*.pyc" -delete', 'git checkout .'])('`%s` asks only if work is at risk', (line) =>
-  expect(ruling(sh(line), { isChat: true })?.atRisk).toHaveLength(1),
+test.each(['rm -rf *', 'find . -name "*.pyc" -delete', 'git checkout .', 'rm ~/p/a'])(
+  '`%s` asks only if work is at risk',
+  (line) => expect(ruling(sh(line), { isChat: true })?.atRisk).toHaveLength(1),
 );

@@ -4,9 +4,16 @@ import picomatch from 'picomatch';
 import { isWithinGlobLimits } from '../../core/globs.ts';
 import { isUnder } from '../../core/paths.ts';
 import { foldersOf, gitCommand, operandsOf, resolveFrom } from './dangers.ts';
+import { assumingHome } from './named-files.ts';
 import { rootsOfFind, UNKNOWN, type Program, type Script } from './syntax.ts';
 
 type HasOption = (...options: string[]) => boolean;
+
+/** The folder in which a script starts, and the user's home folder. */
+interface Start {
+  folder: string;
+  home: string;
+}
 
 /** When a git command discards work. `verb` is its first argument. */
 const DISCARDS = new Map<string, (has: HasOption, verb: string | undefined) => boolean>(
@@ -48,13 +55,14 @@ export function discardsWork({ name, words }: Program): boolean {
 }
 
 /** The absolute paths, or globs, whose uncommitted changes `programs` would destroy. One that cannot be told is `UNKNOWN`. */
-export function pathsAtRisk(script: Script, programs: Program[], start: string): string[] {
-  const folders = foldersOf(script, start);
-  return programs.flatMap(pathsDestroyedBy).flatMap((path) => folders.map((from) => resolveFrom(from, path)));
+export function pathsAtRisk(script: Script, programs: Program[], { folder, home }: Start): string[] {
+  const folders = foldersOf(script, folder);
+  const paths = programs.flatMap(pathsDestroyedBy).map((path) => assumingHome(path, home));
+  return paths.flatMap((path) => folders.map((from) => resolveFrom(from, path)));
 }
 
 /** Whether `programs` would delete from `gitFolder`: by its name, by a glob such as `.*`, or with the folder around it. */
-export function destroysHistory(script: Script, programs: Program[], start: string, gitFolder: string): boolean {
+export function destroysHistory(script: Script, programs: Program[], start: Start, gitFolder: string): boolean {
   const removers = programs.filter(({ name }) => name !== 'git');
   return pathsAtRisk(script, removers, start).some((path) => {
     if (isUnder(path, gitFolder)) return !path.endsWith('.lock');
