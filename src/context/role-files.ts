@@ -60,13 +60,13 @@ const FOLDER_DEPTH = 6;
 type NamesAgent = (model: string) => boolean;
 
 export async function loadRoles(
-  { home, project, userHome }: Locations,
+  { home, project, userHome, claudeHome }: Locations,
   namesAgent: NamesAgent,
   warn: Warn,
 ): Promise<Roles> {
   const search: DefinitionSearch = {
     kind: 'role',
-    userFolders: [join(userHome, '.claude', 'agents'), join(home, 'agents')],
+    userFolders: [join(userHome, '.claude'), claudeHome, home].map((folder) => join(folder, 'agents')),
     projectFolders: [join(project, '.claude', 'agents'), join(project, '.myco', 'agents')],
     project,
     depth: FOLDER_DEPTH,

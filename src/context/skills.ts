@@ -1,4 +1,4 @@
-import { existsSync } from 'node:fs';
+import { existsSync, realpathSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import * as z from 'zod';
 import type { Locations } from '../config/locations.ts';
@@ -6,13 +6,15 @@ import { startOf } from '../core/cuts.ts';
 import { toolFailure, type Warn } from '../core/errors.ts';
 import type { Content } from '../core/messages.ts';
 import { didYouMean, entriesBelow } from '../core/nearest-path.ts';
-import { UnreadableFile, readProjectFile, listProjectFolder } from '../core/project-file.ts';
+import { ANYWHERE, UnreadableFile, readProjectFile, listProjectFolder } from '../core/project-file.ts';
 import { loadDefinitions, type DefinitionFile, type DefinitionSearch } from './definition-files.ts';
 import { LARGEST_DEFINITION_BYTES, parseFrontMatter, readDefinition } from './front-matter.ts';
 
 const FILE = 'SKILL.md';
 /** How many levels are searched, since skills may be grouped in folders. */
 const FOLDER_DEPTH = 3;
+/** Codex keeps its own skills, which are about Codex, among the user's. */
+const BUILT_INTO_CODEX = '/skills/.system/';
 const LONGEST_NAME = 64;
 const LONGEST_DESCRIPTION = 1024;
 const LONGEST_CATALOGUE = 16_000;
@@ -36,14 +38,16 @@ export interface Skill {
 }
 
 /** Loads the skills. If two have the same name, the later wins. A skill that cannot be read is a warning. */
-export async function loadSkills({ home, project, userHome }: Locations, warn: Warn): Promise<Skills> {
+export async function loadSkills(locations: Locations, warn: Warn): Promise<Skills> {
+  const { home, project, userHome, claudeHome, codexHome } = locations;
+  const homes = [codexHome, join(userHome, '.claude'), claudeHome, join(userHome, '.agents'), home];
   const search: DefinitionSearch = {
     kind: 'skill',
-    userFolders: [join(userHome, '.claude'), join(userHome, '.agents'), home].map((folder) => join(folder, 'skills')),
-    projectFolders: ['.claude', '.agents', '.myco'].map((name) => join(project, name, 'skills')),
+    userFolders: homes.map((folder) => join(folder, 'skills')),
+    projectFolders: ['.codex', '.claude', '.agents', '.myco'].map((name) => join(project, name, 'skills')),
     project,
     depth: FOLDER_DEPTH,
-    fileAt: (path) => (existsSync(join(path, FILE)) ? join(path, FILE) : undefined),
+    fileAt: (path) => (!path.includes(BUILT_INTO_CODEX) && existsSync(join(path, FILE)) ? join(path, FILE) : undefined),
   };
   const skills = await loadDefinitions(search, readSkill, warn);
   return new Skills([...new Map(skills.map((skill) => [skill.name, skill])).values()]);
@@ -60,7 +64,8 @@ async function readSkill(file: DefinitionFile, warn: Warn): Promise<Skill> {
   return {
     name: (fields.name ?? basename(folder)).trim().replace(/[\s/]+/g, '-'),
     description: description.replace(/\s+/g, ' ').trim(),
-    folder,
+    // The sandbox hides the folder around the user's skills, and so any link in it.
+    folder: file.root === ANYWHERE ? realpathSync(folder) : folder,
     root: file.root,
     isForModel: !fields['disable-model-invocation'],
     isForUser: fields['user-invocable'],

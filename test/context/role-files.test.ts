@@ -10,7 +10,7 @@ async function load(files: Files) {
   const folder = scratch({ 'repo/README.md': '', ...files });
   const warnings: string[] = [];
   const roles = await loadRoles(
-    locate(join(folder, 'repo'), { HOME: folder }),
+    locate(join(folder, 'repo'), { HOME: folder, CLAUDE_CONFIG_DIR: join(folder, 'moved') }),
     () => false,
     (message) => warnings.push(message),
   );
@@ -31,6 +31,11 @@ test('a role file gives a model, an effort, tools and a prompt', async () => {
     readOnly: [],
     mcp: { allowed: [], denied: [] },
   });
+});
+
+test("roles are found where Claude Code's folder has been moved to", async () => {
+  const { roles } = await load({ 'moved/agents/scribe.md': 'Write docs.' });
+  expect(roles.named('scribe').prompt).toBe('Write docs.');
 });
 
 test("Claude Code's files load as they are, even where they are not valid YAML", async () => {
