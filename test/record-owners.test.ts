@@ -56,6 +56,7 @@ const OWNERS: Record<Entry['type'], string[]> = {
   'request.released': ['src/limits/budget.ts'],
   'request.reserved': ['src/limits/budget.ts'],
   session: ['src/session/start.ts'],
+  'session.drafted': ['src/session/control/handlers.ts'],
   'session.ended': ['src/session/records.ts'],
   'session.resumed': ['src/session/records.ts'],
   'session.retuned': ['src/session/control/handlers.ts'],

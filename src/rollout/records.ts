@@ -251,6 +251,8 @@ export const entrySchema = z.discriminatedUnion('type', [
   entry('fleet.ended', {}),
   /** Changes the model or effort of the root, and of agents that start later. */
   entry('session.retuned', { terms: sessionSettingsSchema }),
+  /** What a chat's `/plan` used, in the session of its `draft`. It counts as the root's. */
+  entry('session.drafted', { draft: z.string(), usage: usageSchema }),
   /** Replaces each field that the record has. The scratchpad belongs to `agent`, and the rest to the session. */
   entry('meta', { agent, ...metaSchema.partial().shape, scratchpad: z.string().optional() }),
   prefixEntry,

@@ -120,6 +120,10 @@ export class SessionFold extends PlanRecords {
         this.terms = record.terms;
         this.#ownModels.add(record.terms.model);
         break;
+      case 'session.drafted':
+        this.#count(ROOT, record.usage);
+        this.agent(ROOT).chargedUsd += record.usage.costUsd ?? 0;
+        break;
       case 'meta':
         this.#applyMeta(record);
         break;
@@ -331,12 +335,16 @@ export class SessionFold extends PlanRecords {
   }
 
   #spend(address: Address, usage: Usage): void {
+    this.#count(address, usage);
+    this.#settle(address, usage.costUsd ?? this.agent(address).reservedUsd);
+  }
+
+  #count(address: Address, usage: Usage): void {
     const agent = this.agent(address);
     agent.usage = addUsage(agent.usage, usage);
     this.usage = addUsage(this.usage, usage);
     this.spentUsd += usage.costUsd ?? 0;
     for (const above of this.#selfAndAncestors(address)) above.subtreeUsage = addUsage(above.subtreeUsage, usage);
-    this.#settle(address, usage.costUsd ?? agent.reservedUsd);
   }
 
   #settle(address: Address, costUsd: number): void {

@@ -1,9 +1,9 @@
 /* Commands that work on the project. */
+import { wrapTextWithAnsi } from '@earendil-works/pi-tui';
 import { MycoError } from '../../../src/index.ts';
 import { pendingTrust, startDraft } from '../../../src/internal.ts';
 import { usageError } from '../../output.ts';
 import { cost } from '../../tui/format-numbers.ts';
-import { markdownLines } from '../markdown.ts';
 import { paint, revealControls, wrapWithBullet } from '../style.ts';
 import type { View } from '../view.ts';
 import { printNote, requireIdleChat, requireOwnChat, type SlashCommand } from './command.ts';
@@ -71,7 +71,7 @@ export const PROJECT_COMMANDS: SlashCommand[] = [
   },
 ];
 
-/** The draft is a session of its own, with the chat's model and what is left of its budget. */
+/** The draft is a session of its own, with the chat's model and what is left of its budget. The chat pays for it. */
 async function draftPlan(view: View, goal: string): Promise<void> {
   const { cwd, env } = view.options;
   const { model, effort, sandbox } = view.latest.terms;
@@ -83,18 +83,21 @@ async function draftPlan(view: View, goal: string): Promise<void> {
     throw usageError("The chat's budget is spent.", '`myco -c --budget USD` raises it.');
 
   const warnings: string[] = [];
-  const { status, error, text, usage } = await view.runLocally('Drafting a plan', async (signal) => {
+  const { session, status, error, text, usage } = await view.runLocally('Drafting a plan', async (signal) => {
     const run = await startDraft({ cwd, env, model, effort, sandbox, budget, goal, output, signal });
     run.subscribe({
       onEvent: (event) => event.type === 'notice' && event.level === 'warning' && warnings.push(event.message),
     });
     return run.result;
   });
+  await (await view.control()).chargeDraft({ draft: session, usage });
   if (status === 'cancelled') return printNote(view, 'The draft is stopped.');
   if (status !== 'done') throw error ? new MycoError(error.code, error.message, error) : usageError(text);
 
   const plan = view.sources.textOfFile(pathOf(view.options, output));
-  view.print(...markdownLines(plan ?? text, view.display.width));
+  // The plan is shown as it is written, since Markdown would take the `*` and `\` out of the commands that it runs.
+  const lines = (plan ?? text).trimEnd().split('\n');
+  view.print(...lines.flatMap((line) => wrapTextWithAnsi(revealControls(line), view.display.width)));
   for (const warning of warnings) printNote(view, warning, 'yellow');
   if (!plan) return;
   printNote(view, `Saved as ${output}, at a cost of ${cost(usage)}. \`/orchestrate ${output}\` runs it.`);

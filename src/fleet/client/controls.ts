@@ -105,6 +105,7 @@ export function fleetControls(session: string, follower: Follower, recentEvents:
     compact: async () => unavailable('Compacting by hand'),
     changes: async () => unavailable('A diff'),
     retitle: async () => unavailable('A new title'),
+    chargeDraft: async () => unavailable('A draft'),
     retune: async () => unavailable('A change of model'),
     withdraw: async () => unavailable('Taking back a message'),
     review: async () => unavailable('A review by hand'),

@@ -127,6 +127,10 @@ export function createControlHandlers(deps: ControlDeps, preflight: Preflight): 
       supervisor.update(root, { model: await preflight.setModel(overrides) });
       await rollout.append({ type: 'session.retuned', terms: preflight.sessionSettings });
     },
+    async chargeDraft(charge) {
+      chatRoot();
+      await rollout.append({ type: 'session.drafted', ...charge });
+    },
     async shell({ command }, signal) {
       const root = chatRoot();
       const answer = await hostTools.apiFor(root).bash({ command, unconfined: true, limits: SHELL_LIMITS }, signal);

@@ -7,6 +7,7 @@ import { contentSchema, EFFORTS } from '../../core/messages.ts';
 import { createFrameLink } from '../../core/ndjson.ts';
 import { client, serve, type Api } from '../../core/rpc.ts';
 import { listenIn, tryConnect } from '../../core/sockets.ts';
+import { usageSchema } from '../../core/usage.ts';
 import { WakingTimer } from '../../core/waking-timer.ts';
 import { uncommittedChangesSchema } from '../../git/uncommitted-changes.ts';
 import { contextUseSchema } from './context-use.ts';
@@ -61,6 +62,8 @@ const controlContract = {
   retune: { params: z.object({ model: z.string().optional(), effort: z.enum(EFFORTS).optional() }), result: z.void() },
   shell: { params: z.object({ command: z.string() }), result: z.object({ words: z.string(), isError: z.boolean() }) },
   orchestrate: { params: z.object({ plan: z.string() }), result: z.string() },
+  /** Adds what the session `draft` has used to a chat's cost, and to what its budget has paid. */
+  chargeDraft: { params: z.object({ draft: z.string(), usage: usageSchema }), result: z.void() },
   /** Starts a reviewer of a branch or a range, or else of the uncommitted changes, in a chat. */
   review: {
     params: z.object({ target: z.string().optional() }),
