@@ -6,6 +6,7 @@ import { locate } from '../../src/config/locations.ts';
 import { configSchema } from '../../src/config/schema.ts';
 import { gitWithoutHost } from '../../src/git/in-process-git.ts';
 import { useCheckout } from '../../src/hosts/sandbox/checkout-users.ts';
+import { Sandbox } from '../../src/hosts/sandbox/sandbox.ts';
 import { confinementOf } from '../../src/hosts/sandbox/policy.ts';
 import { wrapInSandbox } from '../../src/hosts/sandbox/wrap-command.ts';
 import { needs } from '../support/processes.ts';
@@ -109,6 +110,17 @@ test('the last chat to leave also tidies after a chat in another folder', () => 
   expect(readdirSync(join(home, 'main/src'))).toContain('.git');
   leaveToo();
   expect(readdirSync(join(home, 'main/src'))).toEqual([]);
+});
+
+test('a chat that ran no command tidies after one that crashed', async () => {
+  const { home, locations, succeeding } = open('main');
+  succeeding([]);
+  execFileSync('sh', ['-c', 'for mark in .git-*/[0-9]*; do mv "$mark" "${mark%/*}/$$-dead"; done'], {
+    cwd: join(locations.home, 'open-checkouts'),
+  });
+  const settings = configSchema.parse({});
+  await new Sandbox({ settings, locations, identityFiles: [], isChat: true, warnOnce: vi.fn() }).close();
+  expect(existsSync(join(home, 'main/.git/commondir'))).toBe(false);
 });
 
 test("myco's git does not obey a folder that the root has dressed as a bare repository", async () => {

@@ -12,25 +12,33 @@ import { removePlaceholders, type OpenCheckout } from './open-checkout.ts';
 const PLACE_PREFIX = 'place-';
 
 /** Notes that this process uses the checkout. Returns what to call when it no longer does. */
-export function useCheckout(checkout: OpenCheckout, mycoHome: string): () => void {
-  // Linked worktrees share the placeholders in their repository's folder.
-  const [shared = checkout.project] = findGitFolders(checkout.project).repositories;
-  const folder = join(mycoHome, 'open-checkouts', projectKey(shared));
+export function useCheckout({ project, cwd }: OpenCheckout, mycoHome: string): () => void {
+  const folder = usersFolderOf(project, mycoHome);
   const mark = join(folder, `${process.pid}-${randomUUID()}`);
   mkdirSync(folder, { recursive: true, mode: 0o700 });
   writeFileSync(mark, '');
-  writeFileSync(join(folder, PLACE_PREFIX + projectKey(checkout.cwd)), `${checkout.project}\0${checkout.cwd}`);
+  writeFileSync(join(folder, PLACE_PREFIX + projectKey(cwd)), `${project}\0${cwd}`);
   return () => {
     rmSync(mark, { force: true });
-    const isLive = (name: string): boolean => orElse(false, () => process.kill(Number.parseInt(name), 0));
-    const names = namesIn(folder);
-    const places = names.filter((name) => name.startsWith(PLACE_PREFIX));
-    if (names.some((name) => /^\d/.test(name) && isLive(name))) return;
-    removePlaceholders(checkout);
-    for (const name of places) {
-      const [project, cwd] = orElse('', () => readFileSync(join(folder, name), 'utf8')).split('\0');
-      if (project && cwd) removePlaceholders({ ...checkout, project, cwd });
-    }
-    rmSync(folder, { recursive: true, force: true });
+    tidyCheckout(project, mycoHome);
   };
+}
+
+/** Removes the placeholders of every chat that has used the checkout, unless one still does. */
+export function tidyCheckout(checkout: string, mycoHome: string): void {
+  const folder = usersFolderOf(checkout, mycoHome);
+  const isLive = (name: string): boolean => orElse(false, () => process.kill(Number.parseInt(name), 0));
+  const names = namesIn(folder);
+  if (names.some((name) => /^\d/.test(name) && isLive(name))) return;
+  for (const place of names.filter((name) => name.startsWith(PLACE_PREFIX))) {
+    const [project, cwd] = orElse('', () => readFileSync(join(folder, place), 'utf8')).split('\0');
+    if (project && cwd) removePlaceholders({ project, cwd });
+  }
+  rmSync(folder, { recursive: true, force: true });
+}
+
+function usersFolderOf(project: string, mycoHome: string): string {
+  // Linked worktrees share the placeholders in their repository's folder.
+  const [shared = project] = findGitFolders(project).repositories;
+  return join(mycoHome, 'open-checkouts', projectKey(shared));
 }

@@ -13,6 +13,7 @@ import { findGitFolders, pathsThatSteerGit } from './git-folders.ts';
 import { makeIfMissing, rulesFor, type Rule } from './rules.ts';
 
 export type OpenCheckout = NonNullable<Confinement['checkout']>;
+type ChatPlace = Pick<OpenCheckout, 'project' | 'cwd'>;
 
 interface CheckoutGuards {
   unwritable: string[];
@@ -74,7 +75,7 @@ export function guardCheckout(checkout: OpenCheckout, env: NodeJS.ProcessEnv): C
 }
 
 /** Removes the placeholders that are still as they were made. */
-export function removePlaceholders(checkout: OpenCheckout): void {
+export function removePlaceholders(checkout: ChatPlace): void {
   for (const { path, text } of placeholdersOf(checkout).reverse())
     orElse(undefined, () => {
       if (text === undefined) fs.rmdirSync(path);
@@ -82,7 +83,7 @@ export function removePlaceholders(checkout: OpenCheckout): void {
     });
 }
 
-function placeholdersOf({ project, cwd }: OpenCheckout): Placeholder[] {
+function placeholdersOf({ project, cwd }: ChatPlace): Placeholder[] {
   const { repositories, linked } = findGitFolders(project);
   const inside = (folder: string, names: string[], text?: string): Placeholder[] =>
     names.map((name) => ({ path: join(folder, name), text }));

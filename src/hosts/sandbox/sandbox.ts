@@ -4,7 +4,7 @@ import type { Settings } from '../../config/schema.ts';
 import { MycoError } from '../../core/errors.ts';
 import { LOCAL, type Host } from '../host.ts';
 import type { HostApi, SandboxState } from '../protocol.ts';
-import { useCheckout } from './checkout-users.ts';
+import { tidyCheckout, useCheckout } from './checkout-users.ts';
 import { confined } from './confined-host.ts';
 import { confinedOutputOf, confinementOf, tempFolderOf, tempRootOf, type SandboxScope } from './policy.ts';
 import { buildProbeTask } from './probe-task.ts';
@@ -77,7 +77,9 @@ export class Sandbox {
   async close(): Promise<void> {
     const clear = async ({ api, layout }: Host): Promise<void> => api.remove({ path: tempRootOf(await layout()) });
     await Promise.all([...this.#hostsWithTemp].map((host) => host.whileUp(clear(host))));
-    this.#leaveCheckout?.();
+    const { isChat, locations } = this.deps;
+    if (this.#leaveCheckout) this.#leaveCheckout();
+    else if (isChat) tidyCheckout(locations.project, locations.home);
   }
 
   /** Whether commands on the host are confined. Throws if the mode is `on` and the host has no sandbox. */
