@@ -10,7 +10,7 @@ export interface SessionConnection {
   id: string;
   control: ControlConnection;
   /** Disconnects. A session of this process is stopped too, and the promise resolves with its result. */
-  leave(): Promise<Result | undefined>;
+  leave(reason?: 'clear'): Promise<Result | undefined>;
 }
 
 export interface OwnChat extends SessionConnection {
@@ -21,9 +21,9 @@ export async function openChat(options: ChatOptions): Promise<OwnChat> {
   const stop = new AbortController();
   const run = await startChat({ ...options, signal: stop.signal });
   const { id, result } = run;
-  const leave = (): Promise<Result> => (stop.abort(), result);
+  const leave = (reason?: 'clear'): Promise<Result> => (stop.abort(reason), result);
   const control = await connectTo(id, options).catch((error: unknown) => leave().then(() => Promise.reject(error)));
-  return { kind: 'chat', id, run, control, leave: () => leave().finally(() => control.close()) };
+  return { kind: 'chat', id, run, control, leave: (reason) => leave(reason).finally(() => control.close()) };
 }
 
 export async function connectToExisting(session: string | undefined): Promise<SessionConnection> {

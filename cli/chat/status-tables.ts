@@ -1,6 +1,6 @@
-/* What `/status`, `/context` and `/mcp` print. */
+/* What `/status`, `/context`, `/mcp` and `/hooks` print. */
 import manifest from '../../package.json' with { type: 'json' };
-import { plural, someOf, type McpState, type ViewUpdate } from '../../src/internal.ts';
+import { plural, someOf, type ListedHook, type McpState, type ViewUpdate } from '../../src/internal.ts';
 import { columns, wrapped } from '../tui/columns.ts';
 import { cost, count, roundCount, tokens } from '../tui/format-numbers.ts';
 import { oneLine, type Style } from '../tui/text.ts';
@@ -26,7 +26,7 @@ export function chatStatusLines(id: string, folder: string, latest: ViewUpdate, 
     ['Context', contextShare(agent.contextTokens, agent.contextWindow)],
     ['Cost', `${cost(usage)}, for ${tokens(usage)} tokens`],
     ['At work', `${plural(othersAtWork, 'other agent')}, ${plural(jobs.length, 'job')}`],
-    ['MCP', servers.map(({ name, state }) => `${name} (${state})`).join(', ') || 'No servers'],
+    ['MCP', countsByState(servers).join(', ') || 'No servers'],
   ];
   return [
     ...columns(facts.map(([name = '', value = '']) => [paint('dim', name), oneLine(value)])),
@@ -64,6 +64,21 @@ export function mcpLines(servers: McpState[], width: number): string[] {
       ? 'To sign in to one, run `myco mcp login NAME` in another terminal, and then `/mcp reconnect`.'
       : 'There is no MCP server. Add one to .mcp.json, or as [mcp.NAME] to the config, and then `/mcp reconnect`.';
   return [...lines, ...wrapped(advice, width).map((line) => paint('dim', line))];
+}
+
+export function hookLines(hooks: ListedHook[]): string[] {
+  const rows = hooks.map(({ event, matcher, command, isTrusted }) => [
+    event,
+    oneLine(matcher),
+    `${isTrusted ? '' : paint('yellow', 'waits for /trust: ')}${oneLine(command)}`,
+  ]);
+  const advice = "Hooks go in Claude Code's settings.json, or under [hooks] in the config.";
+  return [...(rows.length > 0 ? columns(rows) : ['There is no hook.']), paint('dim', advice)];
+}
+
+function countsByState(servers: McpState[]): string[] {
+  const states = servers.map(({ state }) => state);
+  return [...new Set(states)].map((state) => `${states.filter((each) => each === state).length} ${state}`);
 }
 
 function contextShare(used: number, window: number | null): string {

@@ -12,7 +12,7 @@ const NO_MEMORY_SHORTCUT = '# is no shortcut here. To keep a note, say "remember
 /** Acts on what the user has typed: a command, a `!command`, or a message. Resolves with false if it was refused. */
 export async function submit(view: View, typed: string): Promise<boolean> {
   try {
-    const command = typedCommand(typed);
+    const command = typedCommand(typed === '?' ? '/help' : typed);
     if (command) await runCommand(view, command.name, command.argument, typed);
     else if (/^!\s*\S/.test(typed)) runShell(view, typed.slice(1).trim());
     else await sendMessage(view, typed);

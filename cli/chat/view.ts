@@ -141,8 +141,9 @@ export class View {
 
   /** Switches to another chat, or with no id to a new one. If the other chat cannot be opened, the current one stays. */
   async switchTo(session: string | undefined): Promise<void> {
-    const { model, effort } = session === undefined ? this.latest.terms : {};
-    const [old, next] = [this.session, await openChat({ ...this.options, model, effort, session })];
+    const followsClear = session === undefined;
+    const { model, effort } = followsClear ? this.latest.terms : {};
+    const [old, next] = [this.session, await openChat({ ...this.options, model, effort, session, followsClear })];
     this.session = next;
     this.focus = '/';
     this.#feeds = new Map();
@@ -150,7 +151,7 @@ export class View {
     // Suspend polling until the switch is complete.
     this.#isStopped = true;
     await this.prepare();
-    const { status } = (await old.leave()) ?? {};
+    const { status } = (await old.leave(followsClear ? 'clear' : undefined)) ?? {};
     if (status === 'cancelled')
       this.print(paint('dim', `Work was still under way. \`/resume ${old.id}\` goes on with it.`));
     this.#printDivider([`Session ${next.id}`, oneLine(this.latest.meta.title)].filter(Boolean).join(' · '));

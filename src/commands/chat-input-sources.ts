@@ -16,6 +16,7 @@ import type { Content } from '../core/messages.ts';
 import { readProjectFile, rootFor } from '../core/project-file.ts';
 import { redactor, type Redact } from '../core/secrets.ts';
 import type { ChatOptions } from '../session/options.ts';
+import { refusingDeniedReads } from '../tools/denied-reads.ts';
 import { ChatModels } from './chat-models.ts';
 
 const MAX_ENTRIES = 1000;
@@ -39,7 +40,7 @@ export class ChatInputSources {
     const config = loadConfig(locations, env, {});
     addMcpServers(config, mcpServers);
     const { toolEnv, secrets } = config;
-    this.#context = { ...locations, env: toolEnv };
+    this.#context = { ...locations, env: toolEnv, checkReadable: refusingDeniedReads(config, locations) };
     this.redact = redactor(secrets);
     this.#locations = locations;
     this.#historyFile = join(locations.home, 'history.jsonl');

@@ -8,7 +8,14 @@ import { asImage } from '../core/images.ts';
 import { textOf, type Content } from '../core/messages.ts';
 import { didYouMeanOnDisk, spelledAsOnDisk } from '../core/nearest-path.ts';
 import { fromHome } from '../core/paths.ts';
-import { catchUnreadable, listProjectFolder, readProjectFile, rootFor, UnreadableFile } from '../core/project-file.ts';
+import {
+  catchUnreadable,
+  listProjectFolder,
+  readProjectFile,
+  rootFor,
+  UnreadableFile,
+  type CheckReadable,
+} from '../core/project-file.ts';
 import { withImagesScaled } from '../core/scale-images.ts';
 import { plainPath } from '../core/written-path.ts';
 import { filesUnder } from './list-files.ts';
@@ -35,6 +42,7 @@ export interface AttachmentContext {
   cwd: string;
   userHome: string;
   env: NodeJS.ProcessEnv;
+  checkReadable?: CheckReadable;
 }
 
 /** The paths and URLs that a message mentions with `@`. Mentions in code, and paths that do not exist, are ignored. */
@@ -76,7 +84,7 @@ export function attachmentOf(name: string, bytes: Buffer): Promise<Content> {
 function refusalOf(name: string): (error: unknown) => never {
   return (error) => {
     if (isBug(error)) throw error;
-    const hint = 'Leave it out, or name it in plain words, and the agent can read the part that it needs.';
+    const hint = 'Leave it out, or name it in plain words, and the agent reads what it needs, if it may.';
     const reason = messageOf(error).replace(/(?<![.?])$/, '.');
     throw new MycoError('UsageInvalid', `${name} cannot be attached: ${reason}`, { hint });
   };
@@ -86,6 +94,7 @@ async function readAttachment(name: string, context: AttachmentContext, signal?:
   const { cwd, env } = context;
   if (WEB.test(name)) return readUrl(name, signal);
   const path = pathMeantBy(name, context);
+  context.checkReadable?.(path);
   const root = rootOf(path, context);
   if (statSync(path, { throwIfNoEntry: false })?.isDirectory()) {
     const files = listProjectFolder(path, root).length > 0 ? await filesUnder(path, env) : [];

@@ -8,7 +8,14 @@ import { MycoError, type Warn } from '../core/errors.ts';
 import { markdownFilesIn } from '../core/markdown-files.ts';
 import type { Content } from '../core/messages.ts';
 import { fromHome } from '../core/paths.ts';
-import { ANYWHERE, catchUnreadable, holdsSecrets, readRequiredFile, UnreadableFile } from '../core/project-file.ts';
+import {
+  ANYWHERE,
+  catchUnreadable,
+  holdsSecrets,
+  readRequiredFile,
+  UnreadableFile,
+  type CheckReadable,
+} from '../core/project-file.ts';
 import { shellWord } from '../core/shell-word.ts';
 import type { DefinitionFile } from './definition-files.ts';
 import { parseFrontMatter, readDefinition } from './front-matter.ts';
@@ -41,6 +48,7 @@ export interface ExpansionContext {
   locations: Locations;
   /** Resolves with what takes the place of an inline command. `prelude` sets the arguments as variables of the shell. */
   runInline: (command: string, prelude: string) => Promise<string>;
+  checkReadable?: CheckReadable;
   warn: Warn;
 }
 
@@ -136,7 +144,7 @@ function filler({ isOfCodex }: CustomCommand, body: string, line: string, words:
 async function mentioned(
   prose: string,
   command: CustomCommand,
-  { locations, warn }: ExpansionContext,
+  { locations, checkReadable, warn }: ExpansionContext,
 ): Promise<Content> {
   if (!prose.includes('@')) return [];
   const { mentionsIn } = await import('./attachments.ts');
@@ -146,6 +154,7 @@ async function mentioned(
   return [...new Set(names)].slice(0, MOST_MENTIONS).flatMap((name): Content => {
     const path = resolve(locations.project, fromHome(name, locations.userHome));
     const read = (): Buffer => {
+      checkReadable?.(path);
       if (holdsSecrets(path)) throw new UnreadableFile('it may hold secrets');
       const bytes = readRequiredFile(path, { root: command.root, maxBytes: LARGEST_MENTIONED_BYTES });
       if (bytes.includes(0)) throw new UnreadableFile('it is not text');

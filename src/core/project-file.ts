@@ -19,6 +19,9 @@ export interface ReadLimits {
   cut?: boolean;
 }
 
+/** Throws an `UnreadableFile` if a model may not be shown what is at `path`. */
+export type CheckReadable = (path: string) => void;
+
 /** A file that may not or cannot be read. The message gives only the cause, as in "it is not a regular file". */
 export class UnreadableFile extends Error {}
 

@@ -23,6 +23,7 @@ export async function startChat({ signal, ...options }: ChatOptions): Promise<Ru
   const prepare = async (session: Session): Promise<Work> => {
     const { supervisor, rollout, stopped } = session;
     const setup = await resolveRootSetup(session);
+    session.hooks.byClear.starts = options.followsClear === true;
     const gaps = describeGaps(session.preflight.config.setUp);
     if (gaps) session.preflight.warn(gaps);
     isEmpty = () => rollout.state.agents.size <= 1 && !rollout.state.agents.get(ROOT)?.isAssigned;
@@ -35,6 +36,7 @@ export async function startChat({ signal, ...options }: ChatOptions): Promise<Ru
       if (!rollout.state.agent(ROOT).isAssigned) supervisor.recordState(ROOT, 'idle');
       await started;
       await new Promise<void>((resolve) => [signal, stopped].map((either) => onAbort(either, resolve)));
+      session.hooks.byClear.ends = signal?.reason === 'clear';
       if (isEmpty()) session.hooks.mute();
       // Leaving in the middle of work is a stop like any other, and can be resumed.
       if (root.assignment || root.assignedBelow > 0) interrupt.abort();

@@ -44,6 +44,8 @@ export interface ChatOptions extends SessionOptions {
   mcpServers?: GivenMcpServers;
   /** Gives the root of a continued chat the tools that the config has now, in place of those that it began with. */
   renewTools?: boolean;
+  /** Tells hooks that `/clear` starts this chat. To tell them that it ends one, abort `signal` with the reason `clear`. */
+  followsClear?: boolean;
 }
 
 export interface DraftOptions extends SessionOptions {

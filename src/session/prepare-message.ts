@@ -7,6 +7,7 @@ import { resolveWorkFolder, type ToolCaller } from '../tool-runtime/caller.ts';
 import type { Hooks } from '../tool-runtime/hooks.ts';
 import type { HostTools } from '../tool-runtime/host-tools.ts';
 import { policyOf, rulingOn } from '../tools/approval-policy.ts';
+import { refusingDeniedReads } from '../tools/denied-reads.ts';
 import type { Preflight } from './preflight.ts';
 
 const INLINE_LIMITS = { timeoutSeconds: 120, outputBytes: 24_000 };
@@ -35,6 +36,7 @@ export async function prepareMessage(
   if (invoked.length > 0 || !message.trimStart().startsWith('/')) return [...invoked, ...said];
   const expanded = await expandCustomCommand(message, await preflight.customCommands(), {
     locations: preflight.locations,
+    checkReadable: refusingDeniedReads(preflight.config, preflight.locations),
     warn: preflight.warn,
     runInline: (command, prelude) => runInline(command, prelude, agent, deps, signal),
   });

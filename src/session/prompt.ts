@@ -6,6 +6,7 @@ import type { Model } from '../models/model.ts';
 import type { LiveAgent } from '../supervisor/registry.ts';
 import { invokedBy } from '../tool-runtime/extensions.ts';
 import type { WorkFolder } from '../tools/tool.ts';
+import { refusingDeniedReads } from '../tools/denied-reads.ts';
 import { checkOptions, type PromptOptions } from './options.ts';
 import { Preflight } from './preflight.ts';
 import { prepareMessage } from './prepare-message.ts';
@@ -29,7 +30,8 @@ export async function loadAttachments(
   { locations, config }: Preflight,
 ): Promise<Content> {
   if (attach.length === 0) return [];
-  return (await import('../context/attachments.ts')).readAttachments(attach, { ...locations, env: config.toolEnv });
+  const context = { ...locations, env: config.toolEnv, checkReadable: refusingDeniedReads(config, locations) };
+  return (await import('../context/attachments.ts')).readAttachments(attach, context);
 }
 
 /** Prepares the work of a session that answers a prompt. With no prompt, the root continues its current assignment. */

@@ -49,6 +49,8 @@ export interface HookDeps {
 export class Hooks {
   /** What the `session_start` hooks printed. */
   startOutput = '';
+  /** Whether a chat's `/clear` is what starts the session, and what ends it. */
+  readonly byClear = { starts: false, ends: false };
   readonly claude: ClaudeHooks;
   /** Set once the session has agents. */
   agents: AgentControls | undefined;
@@ -80,9 +82,8 @@ export class Hooks {
   async sessionStarts(resumed: boolean, signal?: AbortSignal): Promise<void> {
     const { printed, objection, context } = await this.#run('session_start', { resumed }, signal);
     if (objection) this.deps.warn(objection);
-    const ofClaude = this.#notifier.isMuted
-      ? ''
-      : await this.claude.sessionStarts(resumed ? 'resume' : 'startup', signal);
+    const ofNew = this.byClear.starts ? 'clear' : 'startup';
+    const ofClaude = this.#notifier.isMuted ? '' : await this.claude.sessionStarts(resumed ? 'resume' : ofNew, signal);
     this.startOutput = paragraphs(printed, context, objection, ofClaude);
   }
 
@@ -170,7 +171,8 @@ export class Hooks {
   /** Runs the `session_end` hooks. Nothing can be recorded by then, so failures go in the result's `warnings`. */
   async sessionEnded<End extends RunEnd>(end: End): Promise<End & { warnings?: string[] }> {
     const warnings = await this.#notifier.end(factsOfEnd(redacted(end, this.deps.redact), this.deps.state));
-    if (!this.#notifier.isMuted) warnings.push(...(await this.claude.sessionEnds()));
+    if (!this.#notifier.isMuted)
+      warnings.push(...(await this.claude.sessionEnds(this.byClear.ends ? 'clear' : 'other')));
     return warnings.length > 0 ? { ...end, warnings } : end;
   }
 

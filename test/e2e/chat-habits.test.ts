@@ -81,12 +81,19 @@ test('the editor keeps tabs, searches history, lends itself out, takes images, a
 
 test('commands answer as in other agents, and give way to a skill of the same name', async () => {
   const server = join(REPOSITORY, 'node_modules/@modelcontextprotocol/server-everything/dist/index.js');
+  const atClear = (command: string) => [{ matcher: 'clear', hooks: [{ type: 'command', command }] }];
   const project = await Project.create({
     files: {
       '.mcp.json': JSON.stringify({
         mcpServers: { ref: { command: 'node', args: [server] }, gone: { command: 'no-such' } },
       }),
       '.claude/skills/usage/SKILL.md': 'Explain how it is used.',
+      '.claude/settings.json': JSON.stringify({
+        permissions: { deny: ['Read(private/**)'] },
+        hooks: { SessionStart: atClear('echo After a clear.'), SessionEnd: atClear('touch cleared') },
+      }),
+      '.claude/commands/peek.md': 'Look at @private/pay.txt',
+      'private/pay.txt': 'The payroll.',
     },
     server: counting,
   });
@@ -95,7 +102,9 @@ test('commands answer as in other agents, and give way to a skill of the same na
   expect(project.requests('/')[0]!.text).toContain('Explain how it is used.');
   tmux('set', '-g', 'set-clipboard', 'on');
   const answers: [string, RegExp][] = [
-    ['/status', /Model +lab\//],
+    ['?', /Search earlier messages/],
+    ['/status', /Model +lab\/[^]*MCP +2 untrusted/],
+    ['/hooks', /SessionEnd +clear +waits for \/trust: touch cleared/],
     ['/cost', /Cache hits/],
     ['/context', /Built-in tools +\d/],
     ['/mcp', /ref +untrusted/],
@@ -123,13 +132,18 @@ test('commands answer as in other agents, and give way to a skill of the same na
   expect(JSON.stringify(body)).toContain('mcp__ref__echo');
   await enter('/clear');
   await shows('── Session');
-  await enter('Afresh.');
+  await enter('/peek');
   await shows('Answer 3.');
-  expect(project.requests('/')[2]!.text).not.toContain('AGENTS.md at the top');
+  const afresh = JSON.stringify(project.requests('/')[2]!.body);
+  expect(afresh).not.toMatch(/AGENTS\.md at the top|The payroll/);
+  expect([afresh.includes('After a clear.'), project.has('cleared')]).toEqual([true, true]);
+  await enter('See @private/pay.txt');
+  await shows('cannot be attached: it matches `Read(private/**)`');
+  expect((await project.run(['-p', 'See @private/pay.txt'])).stderr).toContain('cannot be attached');
 });
 
 test('/review starts an agent that can only read, and /plan drafts a plan and runs it', async () => {
-  const draft = plan('true', '- [ ] a: Add the walrus');
+  const draft = plan('true *a* b', '- [ ] a: Add the walrus');
   const project = await Project.create({
     script: {
       '/review': [calls(bash('git diff HEAD'), bash('touch sneaky')), calls(report('Line 1 is wrong.'))],
@@ -147,7 +161,10 @@ test('/review starts an agent that can only read, and /plan drafts a plan and ru
   ]);
   project.commit({ 'README.md': 'Changed.\n' });
   await enter('/plan Get a walrus');
-  await shows(/Add the walrus[^]*Saved as plan-get-a-walrus\.md[^]*Run it now\?/);
+  await shows(/true \*a\* b[^]*Add the walrus[^]*Saved as plan-get-a-walrus\.md[^]*Run it now\?/);
+  // The root has made no request, so all that it has used is the draft's.
+  expect(project.requests('/')).toHaveLength(1);
+  expect((await project.tree()).agents[0]!.usage.outputTokens).toBeGreaterThan(0);
   press('Down', 'Enter');
   await shows('/plan is done');
   expect(project.has('walrus')).toBe(true);

@@ -27,7 +27,6 @@ const POINTERS: [names: string[], advice: string][] = [
     'Each file in .claude/agents/ or .myco/agents/ is a role that the agent can give a child. Ctrl-T shows the agents at work.',
   ],
   [['doctor'], 'Run `myco doctor` in another terminal. It checks the set-up, and says how to fix each problem.'],
-  [['hooks'], '`myco config` prints the hooks that apply. They go under [hooks], and those of a project need /trust.'],
   [['sandbox', 'add-dir'], '/permissions says what the agent may do. [sandbox] in the config changes that.'],
   [
     ['skills', 'plugin'],

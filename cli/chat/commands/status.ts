@@ -1,8 +1,8 @@
-import { listHosts } from '../../../src/internal.ts';
+import { listHooks, listHosts } from '../../../src/internal.ts';
 import { usageError } from '../../output.ts';
 import { hostLines } from '../../tui/host-table.ts';
 import { jobLines, sessionLines } from '../session-and-job-tables.ts';
-import { contextLines, mcpLines, chatStatusLines } from '../status-tables.ts';
+import { contextLines, hookLines, mcpLines, chatStatusLines } from '../status-tables.ts';
 import { printTable, requireIdleChat, type SlashCommand, type SlashContext } from './command.ts';
 
 export const STATUS_COMMANDS: SlashCommand[] = [
@@ -39,6 +39,12 @@ export const STATUS_COMMANDS: SlashCommand[] = [
         throw usageError('/mcp takes only `reconnect`.', 'To sign in, run `myco mcp login NAME` in another terminal.');
       view.print(...mcpLines(await (await view.control()).mcpStates(), view.display.width));
     },
+  },
+  {
+    name: 'hooks',
+    terminalOnly: true,
+    description: 'Show the hooks',
+    run: async (view) => printTable(view, hookLines(await listHooks(view.options))),
   },
   {
     name: 'hosts',

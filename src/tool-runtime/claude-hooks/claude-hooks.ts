@@ -69,7 +69,7 @@ export class ClaudeHooks {
   }
 
   /** Resolves with what the hooks have for the agents to read. */
-  async sessionStarts(source: 'startup' | 'resume' | 'compact', signal?: AbortSignal): Promise<string> {
+  async sessionStarts(source: 'startup' | 'resume' | 'clear' | 'compact', signal?: AbortSignal): Promise<string> {
     const { context = '', block, stop } = await this.#run('SessionStart', source, { source }, signal);
     this.#warnOf(paragraphs(block, stop));
     return context;
@@ -92,9 +92,9 @@ export class ClaudeHooks {
   }
 
   /** Resolves with what failed, since nothing can be recorded any more. */
-  async sessionEnds(): Promise<string[]> {
+  async sessionEnds(reason: 'clear' | 'other'): Promise<string[]> {
     const warnings: string[] = [];
-    await this.#run('SessionEnd', 'other', { reason: 'other' }, undefined, (warning) => warnings.push(warning));
+    await this.#run('SessionEnd', reason, { reason }, undefined, (warning) => warnings.push(warning));
     return warnings;
   }
 
