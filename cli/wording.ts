@@ -5,6 +5,7 @@ import { plural, type CheckReport, type TaskReport } from '../src/internal.ts';
 export type TaskOutcome = TaskReport['status'] | 'flagged' | 'running' | 'stopped';
 
 export const STAGE_LABELS: Record<CheckReport['stage'], string> = {
+  ahead: 'for a later task',
   base: 'on the base',
   task: 'on its own work',
   merged: 'on the merged result',

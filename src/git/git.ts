@@ -6,7 +6,7 @@ import type { HostApi } from '../hosts/protocol.ts';
 
 const TIMEOUT_SECONDS = 1800;
 /** A line of git's own or its sandbox's, and not of a hook that it runs. */
-const GIT_ERROR = /^(fatal|error|cp|bwrap): |^\S*\.git\b/;
+const GIT_ERROR = /^(fatal|error|cp|sh|bwrap): |^\S*\.git\b/;
 /** Git gives no cause when it has made a file and cannot write to it, which is what a full disk does. */
 const UNWRITTEN_FILE = /: (couldn't write '.*\.lock'$|unable to write file |failed to write new configuration file )/;
 /** Other failures to write may be due to a lock or a signature, so the disk is asked. */
@@ -57,9 +57,20 @@ export class Git {
 
   /** Runs git and resolves with the result even if git fails, whereas `run` throws. */
   attempt(args: string[], options?: GitOptions): Promise<GitResult> {
+    return this.#exec(this.#argvOf(args), options);
+  }
+
+  /** Like `run`, with a file as git's input or output. A pack cannot travel as text. */
+  async runWithFile(args: string[], redirection: '<' | '>', file: string, options?: GitOptions): Promise<void> {
+    const script = `file=$1; shift; exec "$@" ${redirection} "$file"`;
+    const result = await this.shell(script, [file, ...this.#argvOf(args)], options);
+    if (!result.ok) throw this.failure(args, result);
+  }
+
+  #argvOf(args: string[]): [string, ...string[]] {
     const settings = this.runsHooks ? [] : [...NO_BARE, ...(READS_SETTINGS.includes(args[0] ?? '') ? [] : NO_HOOKS)];
     // Without optional locks, reading the user's checkout never blocks the user's own git commands.
-    return this.#exec(['git', '--no-optional-locks', ...settings, ...args], options);
+    return ['git', '--no-optional-locks', ...settings, ...args];
   }
 
   /** Runs a fixed shell script in git's folder and environment. `args` become `$1` and onwards, so they are never parsed as code. */
@@ -156,7 +167,8 @@ export class Git {
   }
 
   failure(args: string[], { output }: GitResult): MycoError {
-    return new MycoError('GitFailed', `\`git ${args[0]}\` failed in ${this.folder}.`, { output });
+    const verb = args.find((arg, index) => arg !== '-c' && args[index - 1] !== '-c');
+    return new MycoError('GitFailed', `\`git ${verb}\` failed in ${this.folder}.`, { output });
   }
 }
 

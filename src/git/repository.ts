@@ -27,7 +27,7 @@ export class Repository {
   private constructor(
     readonly host: Host,
     readonly git: Git,
-    /** A folder in which this repository's git may write a bundle. */
+    /** A folder in which this repository's git may write a pack. */
     readonly outbox: string,
     /** Whether the user's commits are signed. */
     readonly signsCommits: boolean,

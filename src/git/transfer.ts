@@ -1,9 +1,17 @@
 import { randomUUID } from 'node:crypto';
 import { posix } from 'node:path';
 import { fallBackTo } from '../core/errors.ts';
-import { copyFileBetweenHosts } from '../hosts/copy-between-hosts.ts';
+import { copyFileBetweenHosts, type HostPath } from '../hosts/copy-between-hosts.ts';
 import type { Host } from '../hosts/host.ts';
 import type { Git } from './git.ts';
+
+/** A smaller pack is unpacked, as `git fetch` does, since each pack slows every later git command. */
+const FEWEST_KEPT_PACKED = 100;
+
+const PACK = ['pack-objects', '--revs', '--thin', '--delta-base-offset', '--quiet', '--stdout'];
+const KEEP_PACKED = ['index-pack', '--fix-thin', '--stdin'];
+/** The rollout is about to name the commit, so its objects must be on disk, as those of a pack are. */
+const UNPACK = ['-c', 'core.fsync=loose-object', '-c', 'core.fsyncMethod=batch', 'unpack-objects', '-q'];
 
 export interface RepoOnHost {
   host: Host;
@@ -12,39 +20,41 @@ export interface RepoOnHost {
 
 export interface Transfer {
   commit: string;
-  /** Commits that the receiving repository already has. The git bundle that is sent leaves out their history. */
+  /** Commits that the receiving repository already has. The pack that is sent leaves out their history. */
   except: string[];
   /** More objects to send, with their history. */
   also?: string[];
-  /** Names a temporary ref in the sender, so concurrent transfers from one repository need different labels. */
-  label: string;
   /** A folder that the sender's git may write to. */
   outbox: string;
 }
 
-/** Copies commits from one repository to another as a bundle. No ref of the receiver changes, and no remote is needed. */
+/** Copies commits from one repository to another as a pack. No ref changes, and no remote is needed. */
 export async function transferCommits(
   from: RepoOnHost,
   to: RepoOnHost,
-  { commit, except, also = [], label, outbox }: Transfer,
+  { commit, except, also = [], outbox }: Transfer,
 ): Promise<void> {
-  const name = `${randomUUID().slice(0, 13)}.bundle`;
+  const name = `${randomUUID().slice(0, 13)}.pack`;
   const packed = { api: from.host.api, path: posix.join(outbox, name) };
   const { work } = await to.host.layout();
   const arrived = to.host === from.host ? packed : { api: to.host.api, path: posix.join(work, name) };
-  // `git bundle` takes refs and not bare commit ids, so give the commit a temporary ref.
-  const ref = `refs/myco/outgoing/${label}`;
-  await from.git.run(['update-ref', ref, commit]);
   try {
-    const stdin = [...also, ...except.map((known) => `^${known}`)].map((line) => `${line}\n`).join('');
-    await from.git.run(['bundle', 'create', '--quiet', packed.path, ref, '--stdin'], { stdin });
-    if (arrived !== packed) await copyFileBetweenHosts(packed, arrived, posix.dirname(outbox));
-    await to.git.run(['bundle', 'unbundle', arrived.path]);
+    const stdin = [commit, ...also, ...except.map((known) => `^${known}`)].map((line) => `${line}\n`).join('');
+    await from.git.runWithFile(PACK, '>', packed.path, { stdin });
+    const within = posix.dirname(outbox);
+    const isSmall = (await objectCountOf(packed, within)) < FEWEST_KEPT_PACKED;
+    if (arrived !== packed) await copyFileBetweenHosts(packed, arrived, within);
+    await to.git.runWithFile(isSmall ? UNPACK : KEEP_PACKED, '<', arrived.path);
   } finally {
     const removals = [...new Set([packed, arrived])].map(({ api, path }) => api.remove({ path }));
-    const cleanups = [from.git.attempt(['update-ref', '-d', ref]), ...removals];
-    await Promise.all(cleanups.map((cleanup) => cleanup.catch(fallBackTo(undefined))));
+    await Promise.all(removals.map((removal) => removal.catch(fallBackTo(undefined))));
   }
+}
+
+/** A pack starts with its signature, its version and the number of its objects, in four bytes each. */
+async function objectCountOf({ api, path }: HostPath, within: string): Promise<number> {
+  const { bytes } = await api.readPiece({ path, offset: 8, length: 4, within });
+  return Buffer.from(bytes, 'base64').reduce((count, byte) => count * 256 + byte, 0);
 }
 
 /** Filters `objects` down to the ids that the repository has. */

@@ -15,7 +15,7 @@ export class Slots {
   readonly #holders = new Set<Address>();
   readonly #queue: Waiter[] = [];
 
-  constructor(private readonly capacity: number) {}
+  constructor(readonly capacity: number) {}
 
   get holders(): ReadonlySet<Address> {
     return this.#holders;

@@ -17,6 +17,8 @@ export interface DispatchHooks {
   createDriver: (task: TaskSpec, priority: number) => TaskDriver;
   /** Applies any edit of the plan's file that has not been seen yet. */
   catchUp: () => Promise<void>;
+  /** Told of the tasks that will start next, so that their worktrees can be made meanwhile. */
+  expect: (tasks: TaskSpec[]) => void;
   /** Called for each task that is done, including those that were before a resume. */
   onDone: (task: TaskSpec) => void;
 }
@@ -61,6 +63,7 @@ export class Dispatcher {
       for (const driver of this.#drivers.values()) driver.cancel(reason);
     });
     try {
+      this.hooks.expect(this.#plan.upcoming());
       this.#baseError = await checkBase();
       this.#isBaseChecked = true;
       if (this.#baseError) this.#plan.markBaseRed();
@@ -155,6 +158,7 @@ export class Dispatcher {
     driver.revise(task);
     const running = driver.run({
       begin,
+      onWork: () => this.hooks.expect(this.#plan.upcoming()),
       upstream: () => upstreamContext(task, this.#plan, this.#history()),
       whyNotWaitFor: (others) => this.#planNow().whyNotWaitFor(id, others),
     });

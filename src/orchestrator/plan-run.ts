@@ -225,6 +225,7 @@ export class PlanRun {
         ),
       createDriver,
       catchUp: async () => edits?.catchUp(),
+      expect: (tasks) => this.#prepareWorktrees(tasks),
       onDone: (task) => this.#lateTrials?.add(task),
     };
     this.#dispatcher = new Dispatcher(this.#owner, hooks, rollout.state, signal);
@@ -232,6 +233,12 @@ export class PlanRun {
     await supervisor.unpaused(agent, signal);
     signal.throwIfAborted();
     await this.#settleHeldWork(signal);
+  }
+
+  #prepareWorktrees(upcoming: TaskSpec[]): void {
+    const { workspace, supervisor } = this.deps;
+    const count = Math.min(upcoming.filter(({ hosts }) => !hosts).length, supervisor.slots.capacity);
+    if (workspace instanceof GitWorkspace && count > 0) workspace.prepareWorktrees(count);
   }
 
   /**

@@ -92,6 +92,15 @@ export class PlanState<Task extends PlanNode> {
     return { started, blocked };
   }
 
+  /** The new tasks that could run side by side once those that are running now are done. */
+  upcoming(): Task[] {
+    const isAhead = (id: string): boolean => ['done', 'running'].includes(this.#progress.get(id) ?? '');
+    const next = this.tasks.filter(
+      ({ id, after }) => !this.#progress.has(id) && !this.#started.has(id) && after.every(isAhead),
+    );
+    return this.#isBaseRed ? [] : this.#claimFiles(next).free;
+  }
+
   end(id: string, status: TaskStatus): void {
     this.#progress.set(id, status);
     if (status === 'done') this.#isBaseRed = false;

@@ -293,8 +293,8 @@ export const planEntries = [
     /** Absent if the command ran for no single task: on the base, on the result that is to land, or for a batch of `tasks`. */
     task: task.optional(),
     tasks: z.array(task).optional(),
-    /** At `fail-first` the gate runs on a task's tests without its code, and is meant to fail. */
-    stage: z.enum(['base', 'task', 'merged', 'landing', 'fail-first', 'accept']),
+    /** At `fail-first` the gate runs on a task's tests without its code, and is meant to fail. `ahead` is for a task that has yet to start. */
+    stage: z.enum(['base', 'task', 'merged', 'landing', 'fail-first', 'accept', 'ahead']),
     kind: z.enum(['setup', 'gate', 'run']),
     command: z.string(),
     host,

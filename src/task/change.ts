@@ -2,53 +2,34 @@
 
 import { randomUUID } from 'node:crypto';
 import type { Git } from '../git/git.ts';
+import { diffCommits, type ChangedEntry, type TreeEntry } from '../git/raw-diff.ts';
 import { dependencyFolderOf } from '../workspace/setup/manifests.ts';
 
 /** A larger file is judged by its name and size alone. So is every file that no longer fits in `MOST_TEXT_BYTES`. */
 const LARGEST_TEXT_BYTES = 1024 * 1024;
 const MOST_TEXT_BYTES = 16 * 1024 * 1024;
 
-/** One side of a changed file. */
-export interface FileVersion {
-  path: string;
-  /** git's mode, such as `100644`, and the id of the content. */
-  mode: string;
-  id: string;
+/** One side of a changed file, with its content. */
+export interface FileVersion extends TreeEntry {
   bytes: number;
   /** Undefined if the file is binary, too large, or in a folder of installed packages. */
   text: string | undefined;
 }
 
-export interface ChangedFile {
-  /** The file's path after the change, or before it if the file is deleted. */
-  path: string;
-  /** Undefined for a new file. Its `path` differs if the file was renamed. */
+export interface ChangedFile extends ChangedEntry {
   before: FileVersion | undefined;
-  /** Undefined for a deleted file. */
   after: FileVersion | undefined;
 }
 
 /** The files that differ between two commits. */
 export async function readChange(git: Git, from: string, to: string): Promise<ChangedFile[]> {
-  const change = parseRawDiff(await git.list(['diff-tree', '-r', '-z', '--find-renames', from, to]));
+  const unread = (entry?: TreeEntry): FileVersion | undefined => entry && { ...entry, bytes: 0, text: undefined };
+  const diff = await diffCommits(git, from, to);
+  const change = diff.map(({ path, before, after }) => ({ path, before: unread(before), after: unread(after) }));
   const versions = change.flatMap(({ before, after }) => [before, after].filter((side) => side !== undefined));
   if (versions.length === 0) return change;
   await readSizes(git, versions);
   await readTexts(git, withinLimits(versions));
-  return change;
-}
-
-/** Each entry is `:OLD_MODE NEW_MODE OLD_ID NEW_ID STATUS`, and then one path, or two for a rename. */
-function parseRawDiff(fields: string[]): ChangedFile[] {
-  const side = (path: string, mode = '', id = ''): FileVersion | undefined =>
-    Number(mode) === 0 ? undefined : { path, mode, id, bytes: 0, text: undefined };
-  const change: ChangedFile[] = [];
-  for (let at = 0; at < fields.length;) {
-    const [oldMode, newMode, oldId, newId, status = ''] = (fields[at++] ?? '').slice(1).split(' ');
-    const oldPath = fields[at++] ?? '';
-    const path = status.startsWith('R') ? (fields[at++] ?? '') : oldPath;
-    change.push({ path, before: side(oldPath, oldMode, oldId), after: side(path, newMode, newId) });
-  }
   return change;
 }
 

@@ -7,6 +7,7 @@ import { saysDiskIsFull } from '../core/full-disk.ts';
 import type { Content } from '../core/messages.ts';
 import type { Outcome } from '../core/outcome.ts';
 import { paragraphs } from '../core/text.ts';
+import { diffCommits } from '../git/raw-diff.ts';
 import { requireRoom } from '../hosts/disk-room.ts';
 import { unlessLocal } from '../hosts/host.ts';
 import { hasKeptItsWork, isLeftToWorker } from '../rollout/plan-facts.ts';
@@ -115,8 +116,8 @@ async function promptWorker(task: OpenTask): Promise<WorkResult> {
 /** The files that other tasks have changed before this one, if it builds on any. The project's layout does not show those. */
 async function mergedFilesOf(task: OpenTask): Promise<string[]> {
   if (!hasWorktree(task) || task.spec.after.length === 0) return [];
-  const { projectGit, base } = task.checkout;
-  return projectGit.list(['diff-tree', '-r', '-z', '--name-only', '--diff-filter=d', 'HEAD', base]);
+  const { projectGit, planBase, base } = task.checkout;
+  return (await diffCommits(projectGit, planBase, base)).flatMap(({ after }) => after?.path ?? []);
 }
 
 /** Whether the worker is a script that has no reply left for a challenge. */

@@ -198,7 +198,8 @@ export class TaskDriver {
     const { id, title, key, verify } = spec;
     const env = { MYCO_TASK: id, MYCO_SESSION: deps.session, MYCO_SLOT: String(number) };
     const after = spec.after.map((other) => siblingOf(agent, other));
-    const checkout = await deps.workspace.open({ address: agent.address, id, title, key, verify, host, after, env });
+    const ref = { address: agent.address, id, title, key, verify, host, after, env };
+    const checkout = await deps.workspace.open(ref, stop.signal);
     const task = { ...this.task, checkout, upstream, records: this.#records, signal: stop.signal };
     this.#opened = { task, deadline: undefined, summary: task.facts.submission?.summary };
     await this.#recordCheckout(task);
@@ -230,8 +231,9 @@ export class TaskDriver {
     throw MycoError.fromJSON(error);
   }
 
-  async #work(opened: Opened, { whyNotWaitFor }: Schedule): Promise<TaskEvent> {
+  async #work(opened: Opened, { whyNotWaitFor, onWork }: Schedule): Promise<TaskEvent> {
     const { task } = opened;
+    onWork?.();
     const begin = (): void => this.#enter(opened, 'work');
     const result = await doWork(task, { isFirst: opened.summary === undefined, begin }).catch((error: unknown) => {
       if (!(error instanceof MycoError) || error.code !== 'Looping') throw error;

@@ -12,7 +12,8 @@ export async function squashStrayHistory(task: OpenTask<TaskWorktree>): Promise<
   const { checkout, spec } = task;
   const { git, base } = checkout;
   const notByMyco = ['--invert-grep', `--grep=^${CHECKPOINT_TRAILER}: `];
-  if (isOnlySubplanWork(task) || !(await git.run(['rev-list', '--max-count=1', ...notByMyco, `${base}..HEAD`]))) return;
+  if (isOnlySubplanWork(task) || checkout.hasOnlyCheckpoint) return;
+  if (!(await git.run(['rev-list', '--max-count=1', ...notByMyco, `${base}..HEAD`]))) return;
 
   const from = await checkout.startOfOwnWork(git, 'HEAD');
   const straysBetween = async (before: string, after: string): Promise<string[]> =>

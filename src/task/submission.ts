@@ -30,7 +30,7 @@ export async function commitWork(task: OpenTask<TaskWorktree>): Promise<{ commit
   const rejection = (await reapplyTakenBackWork(task)) ?? (await checkUncommittedWork(task));
   if (rejection) return rejection;
   // A plan's task gets a commit even with no change, since a later run recognises a landed task by its task commit.
-  if (!deps.planContext.plan && !(await checkout.differsFromBase())) return undefined;
+  if (!deps.planContext.plan && !checkout.differsFromBase) return undefined;
   const error = await checkout.commit(signal);
   const { diskComplaints } = deps.commands;
   if (error) {

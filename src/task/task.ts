@@ -65,6 +65,8 @@ export interface LiveTask {
 export interface Schedule {
   /** Called when the work really starts. */
   upstream: () => UpstreamContext;
+  /** Called each time that the task goes to its worker, which leaves the machine free for a while. */
+  onWork?: () => void;
   /** Why the task cannot wait for these other tasks, if it cannot. */
   whyNotWaitFor: (ids: string[]) => string | undefined;
   /** Called when the task has its slots. Resolves with false if the user has edited or removed it meanwhile. */

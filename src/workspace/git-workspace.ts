@@ -4,6 +4,7 @@ import { fallBackTo, type ErrorInfo } from '../core/errors.ts';
 import { someOf } from '../core/text.ts';
 import { retryOnHostLoss } from '../hosts/host-loss.ts';
 import { LOCAL, type Host } from '../hosts/host.ts';
+import { removeLargeFolder } from '../hosts/large-folders.ts';
 import { holdsUnlandedWork } from '../rollout/plan-facts.ts';
 import type { SessionState } from '../rollout/state.ts';
 import { BaseCheck } from './base/base-check.ts';
@@ -97,7 +98,7 @@ export class GitWorkspace implements Workspace {
     const warnings: string[] = [];
     const warn = (message: string): void => void warnings.push(message);
     if (!began) await destination.landings.run(async () => destination.checkpoint?.());
-    // Where git writes bundles: a worktree's sandboxed git can write only in that worktree, and the user's `.git` is left alone.
+    // Where git writes packs: a worktree's sandboxed git can write only in that worktree, and the user's `.git` is left alone.
     const outbox = destination.checkpoint ? posix.join(destination.folder, '.git') : scratch;
     const runsHooks = destination.folder !== userCheckout || !(await sandbox.opensCheckout(hostPool.local));
     const repository = await Repository.open(destination, outbox, runsHooks);
@@ -118,7 +119,7 @@ export class GitWorkspace implements Workspace {
     warnOfUncopied(outsideMyco, copiedPaths(copiedFiles), warn);
     const { declared } = template.submodules;
     if (declared.length > 0) warn(`No task can change a submodule: ${someOf(declared)}.`);
-    const setups = new SetupChooser(options, hooks, copiedFiles.copies, start.commit);
+    const setups = new SetupChooser(options, repository.git, hooks, copiedFiles.copies, start.commit);
     const project = { ...options, repository, template, copiedFiles, hooks, setups };
     const workspace = new GitWorkspace(options, destination, landings, project, start, warnings);
     if (began) await Promise.all([workspace.queue.restore(), workspace.#keepTakenBackWork()]);
@@ -153,16 +154,34 @@ export class GitWorkspace implements Workspace {
     await this.#hostRepos.on(host);
   }
 
-  async open(task: TaskRef): Promise<TaskWorktree> {
+  /** Has `count` worktrees ready on the repository's host, without waiting for them. Packages are installed once the base is checked. */
+  prepareWorktrees(count: number): void {
+    const { branches, env } = this.options;
+    const context: CommandContext | undefined = this.queue.facts?.checked && { stage: 'ahead', env };
+    void ignoringFailure(async () => {
+      const pool = await this.#poolOn(this.project.repository.host);
+      pool.prepare(count, `${branches}/ahead`, this.queue.tip, context);
+    });
+  }
+
+  async open(task: TaskRef, signal: AbortSignal): Promise<TaskWorktree> {
     const { session, startPoint, branches } = this.options;
     const pool = await this.#poolOn(task.host);
     const queue = this.landings === 'each' ? this.#landingQueue() : this.queue;
-    const deps = { project: pool.project, queue, pool, spare: this.spare, session, startPoint };
+    const deps = {
+      project: pool.project,
+      queue,
+      pool,
+      spare: this.spare,
+      session,
+      planBase: this.start.commit,
+      startPoint,
+    };
     const branch = `${branches}/tasks/${task.id}`;
     // The new try is about to take over the task's branch.
     const { earlier } = this.project.rollout.state.task(task.address).retries.at(-1) ?? {};
     if (earlier) await this.project.repository.setBranch(branch + EARLIER, earlier);
-    return TaskWorktree.open(deps, task, branch);
+    return TaskWorktree.open(deps, task, branch, signal);
   }
 
   /** Frees an ended task's worktree and branches. A failure, such as a folder that a tool made read-only, is ignored. */
@@ -300,7 +319,7 @@ export class GitWorkspace implements Workspace {
     const { scratch, copiedFiles } = pool.project;
     const checkouts = [MERGE_GATE_FOLDER, SPARE_FOLDER].map((name) => posix.join(scratch, name));
     const paths = [...checkouts, ...(host.name === LOCAL ? [] : [copiedFiles.folder])];
-    await Promise.all([pool.close(), ...paths.map((path) => host.api.remove({ path }))]);
+    await Promise.all([pool.close(), ...paths.map((path) => removeLargeFolder(host.api, path))]);
   }
 
   async #poolOn(host: Host): Promise<WorktreePool> {

@@ -24,6 +24,8 @@ const KINDS: Record<CheckRecord['kind'], { code: ErrorCode; noun: string }> = {
   run: { code: 'CommandFailed', noun: 'The command' },
 };
 
+const SUBJECTS: Partial<Record<CheckRecord['stage'], string>> = { base: 'the base', ahead: 'a later task' };
+
 /** On whose behalf a command runs. */
 export interface CommandContext {
   /** The host that the command must run on. Absent if any will do. */
@@ -75,7 +77,7 @@ export class PlanCommands {
     const liveFile = posix.join(spillFolder, `${kind}-${randomUUID().slice(0, 8)}.log`);
     const spec = { ...this.limits, command, cwd: folder, env, spillFolder, liveFile, timeoutSeconds };
     const timer = setTimeout(() => {
-      const whose = task?.slice(1) ?? (stage === 'base' ? 'the base' : 'the merged work');
+      const whose = task?.slice(1) ?? SUBJECTS[stage] ?? 'the merged work';
       const there = host.name === LOCAL ? '' : ` on ${host.name}`;
       const trial = stage === 'fail-first' ? ', without its code,' : '';
       const message = `${noun} of ${whose}${trial} is still running. To watch it${there}: tail -f ${shellWord(liveFile)}`;

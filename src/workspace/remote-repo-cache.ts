@@ -63,7 +63,7 @@ export class RemoteRepoCache {
       if (hasOtherDepth || (await presentIn(cache.git, wanted)).length < wanted.length) {
         const tips = hasOtherDepth ? [] : await cache.git.lines(['for-each-ref', '--format=%(objectname)']);
         const except = await presentIn(source.git, tips);
-        await transferCommits(source, cache, { commit, except, also: refCommits, label, outbox: source.outbox });
+        await transferCommits(source, cache, { commit, except, also: refCommits, outbox: source.outbox });
         if (hasOtherDepth) await (shallow ? api.writeFile({ ...shallowFile, text: shallow }) : api.remove(shallowFile));
         const refs = [[label, commit], ...refCommits.map((id) => [id, id])];
         const stdin = refs.map(([ref, id]) => `update refs/held/${ref} ${id}\n`).join('');

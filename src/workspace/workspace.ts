@@ -162,7 +162,7 @@ export interface Workspace {
   /** Makes a host ready for the plan's tasks. Throws if it cannot take them. */
   prepare(host: Host): Promise<void>;
   /** Opens the task's checkout, as it was left if the task has been started on that host before. */
-  open(task: TaskRef): Promise<TaskCheckout>;
+  open(task: TaskRef, signal: AbortSignal): Promise<TaskCheckout>;
   /** Frees the worktree and branches that a task no longer needs. Its `task.ended` record must be on disk. */
   clear(task: Address): Promise<void>;
   /** Tries to merge held work, once no task is left that could fix it. Resolves with the failure if it is still red. */

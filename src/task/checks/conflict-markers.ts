@@ -2,8 +2,8 @@ import { failure } from '../../core/errors.ts';
 import { someOf } from '../../core/text.ts';
 import { literal } from '../../git/git.ts';
 import { CONFLICT_MARKER } from '../../git/pending-merge.ts';
-import type { TaskWorktree } from '../../workspace/worktree/task-worktree.ts';
-import type { OpenTask, Rejection } from '../task.ts';
+import type { ChangedFile } from '../change.ts';
+import type { CommittedTask, Rejection } from '../task.ts';
 
 /** The diff has `--text`, since a project may have told git not to diff its lockfiles. */
 const DIFF = ['diff', '--text', '--no-textconv', '--no-ext-diff', '--no-color'];
@@ -12,7 +12,10 @@ const ADVICE =
   '`conflict-marker-size=32` in .gitattributes.';
 
 /** Rejects work that adds conflict markers. A worker's own merge or stash can leave them too. */
-export async function checkConflictMarkers({ checkout }: OpenTask<TaskWorktree>): Promise<Rejection | undefined> {
+export async function checkConflictMarkers({ checkout, change }: CommittedTask): Promise<Rejection | undefined> {
+  const mayHaveMarkers = ({ after }: ChangedFile): boolean =>
+    after !== undefined && (after.text === undefined || new RegExp(CONFLICT_MARKER, 'm').test(after.text));
+  if (!change.some(mayHaveMarkers)) return undefined;
   const { git } = checkout;
   const range = await checkout.changeRange();
   const withMarkers = ['--name-only', '--diff-filter=d', '-z', `-G${CONFLICT_MARKER}`];

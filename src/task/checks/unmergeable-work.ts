@@ -15,7 +15,7 @@ export async function checkUnmergeableWork({ checkout }: OpenTask<TaskWorktree>)
   if (nested.length > 0) return stranded(`in ${someOf(nested)}, a git repository of its own`, ADVICE.nested);
 
   const documents = await checkout.keepEditedDocuments();
-  if (await checkout.differsFromBase()) return undefined;
+  if (checkout.differsFromBase) return undefined;
   if (documents.length > 0)
     return stranded(`in ${someOf(documents)}, which the user has not committed`, ADVICE.documents);
   const isElsewhere = await checkout.hasOtherCommits();

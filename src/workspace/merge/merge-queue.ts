@@ -7,7 +7,7 @@ import { NO_GATE } from '../../plan/plan.ts';
 import { baseMergedBy, type PlanFacts } from '../../rollout/plan-facts.ts';
 import type { EntryOf } from '../../rollout/records.ts';
 import type { CommandContext } from '../plan-commands.ts';
-import { adoptCommits, commitTask } from './task-commit.ts';
+import { adoptCommits, commitTask, type TaskCommit } from './task-commit.ts';
 import { messageVariants, type MessageHook } from '../../git/message-hook.ts';
 import { gatesOfBatch, gatesOfPlan, type Candidate, type Freshness, type MergeGate } from './merge-gate.ts';
 import { commitsIn, type RewrittenIds } from '../../git/rewrite.ts';
@@ -46,7 +46,7 @@ interface Pending extends Submission {
 }
 
 /** One task's work, merged on top of those before it in its batch. */
-type Merged = Candidate & { pending: Pending; renamed: RewrittenIds };
+type Merged = Candidate & TaskCommit & { pending: Pending };
 
 /** The fields of a `plan.advanced` record, other than the new tip. */
 type Move = Omit<EntryOf<'plan.advanced'>, 'type' | 'plan' | 'commit' | 'renamed'> & { renamed?: RewrittenIds };
@@ -266,18 +266,15 @@ export class MergeQueue {
 
   /** Runs every task's gates on the top of the stack. Resolves with no error as soon as one of the tasks is cancelled. */
   async #runGates(stack: Merged[], freshness: Freshness): Promise<ErrorInfo | undefined> {
-    const { rules, repository } = this.project;
+    const { rules } = this.project;
     const last = stack.at(-1);
     if (!last) return undefined;
     const { mergeGate } = this.deps;
     const tasks = stack.map(({ pending }) => pending.task);
     const gateSet = gatesOfBatch(rules, tasks);
-    const { task, head, isHermetic } = last.pending;
+    const { task, isHermetic } = last.pending;
     const wasGatedAlone =
-      freshness === 'warm' &&
-      stack.length === 1 &&
-      gatesOf(rules, task).length > 0 &&
-      last.tree === (await repository.treeOf(head));
+      freshness === 'warm' && stack.length === 1 && gatesOf(rules, task).length > 0 && last.isAsSubmitted;
     if (wasGatedAlone && (await isHermetic(await mergeGate.ignoredPaths(task.host))))
       mergeGate.trust(last, gateSet.gates, 'warm');
     const stop = sharedController();

@@ -24,6 +24,13 @@ export interface MergedWork {
   signal: AbortSignal;
 }
 
+export interface TaskCommit {
+  commit: string;
+  renamed: RewrittenIds;
+  /** Whether the merge has added nothing to the files that the task submitted. */
+  isAsSubmitted: boolean;
+}
+
 /**
  * Makes a task's commit. If its worker or its subtasks made commits, they are kept, and the task's commit is their merge. Every
  * commit that comes in passes the user's `commit-msg` hook, and is signed if theirs are.
@@ -32,7 +39,7 @@ export async function commitTask(
   project: PlanRepo,
   hook: MessageHook,
   work: MergedWork,
-): Promise<{ commit: string; renamed: RewrittenIds } | { error: ErrorInfo }> {
+): Promise<TaskCommit | { error: ErrorInfo }> {
   const { repository, rollout } = project;
   const { head, onto, tree, signal } = work;
   const held = [...rollout.state.tasks.values()].flatMap(({ wasHeld, mergedAs, address }) =>
@@ -46,13 +53,16 @@ export async function commitTask(
 
   const judged = await hook.firstAccepted(messageVariants(work.message, examples), signal);
   if ('error' in judged) return judged;
-  if (work.merges)
-    return { commit: await repository.commit(tree, [onto, work.merges], judged.message), renamed: new Map() };
+  const isAsSubmitted = head === onto || all.at(-1)?.tree === tree;
+  if (work.merges) {
+    const commit = await repository.commit(tree, [onto, work.merges], judged.message);
+    return { commit, renamed: new Map(), isAsSubmitted };
+  }
   const accepted = (await isWorthKeeping(project, all, work)) ? await reworded(own, examples, hook, signal) : undefined;
   const kept = Array.isArray(accepted) ? accepted : undefined;
   const renamed = await remakeIfNeeded(repository, own, kept ?? []);
   const parents = kept ? [onto, renamed.get(head) ?? head] : [onto];
-  return { commit: await repository.commit(tree, parents, judged.message), renamed };
+  return { commit: await repository.commit(tree, parents, judged.message), renamed, isAsSubmitted };
 }
 
 /** Rewrites commits that were made on other machines, so that the user's `commit-msg` hook accepts them, and signs them if the user's are. */

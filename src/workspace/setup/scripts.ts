@@ -14,12 +14,17 @@ const RECIPE_FILES = {
 const MOST_SCRIPTS = 20;
 const LARGEST_FILE_BYTES = 1024 * 1024;
 
-/** The committed files that shell text names or runs, each with its blob id. */
-export async function filesNamedBy(git: Git, commands: string): Promise<Map<string, string>> {
+/** The paths that shell text may name or run. */
+export function pathsNamedBy(commands: string): Set<string> {
   const recipes = Object.entries(RECIPE_FILES).flatMap(([name, files]) => (mentions(commands, [name]) ? files : []));
   const words = commands.match(/(?<![\w./$:-])[\w.-]+[./][\w./-]*\w/g) ?? [];
   const named = words.map((word) => posix.normalize(word)).filter((path) => !path.startsWith('..'));
-  const paths = new Set([...recipes, ...named]);
+  return new Set([...recipes, ...named]);
+}
+
+/** The committed files that shell text names or runs, each with its blob id. */
+export async function filesNamedBy(git: Git, commands: string): Promise<Map<string, string>> {
+  const paths = pathsNamedBy(commands);
   if (paths.size === 0) return new Map();
   const listed = await stagedFiles(git, [...paths].map(literal));
   return new Map([...listed].filter(([path]) => paths.has(path)).slice(0, MOST_SCRIPTS));

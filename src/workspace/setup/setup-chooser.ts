@@ -4,12 +4,13 @@ import { shellWord } from '../../core/shell-word.ts';
 import { NO_GATE, NO_SETUP } from '../../plan/plan.ts';
 import type { Git } from '../../git/git.ts';
 import type { GitHooks } from '../../git/hooks.ts';
+import { diffCommits } from '../../git/raw-diff.ts';
 import type { WorkspaceOptions } from '../workspace.ts';
 import { INSTALLERS, onlyInstalls } from './installers.ts';
-import { MANIFEST_PATHSPECS } from './manifests.ts';
+import { isManifest, MANIFEST_PATHSPECS } from './manifests.ts';
 import type { PackageFolder } from './package-folder.ts';
 import { withOwnVenv } from './python.ts';
-import { filesNamedBy, stagedFiles, stagedText, withScripts } from './scripts.ts';
+import { filesNamedBy, pathsNamedBy, stagedFiles, stagedText, withScripts } from './scripts.ts';
 
 const LOCKFILE = /^[^/]*lock[^/]*$/;
 
@@ -26,11 +27,13 @@ export interface ChosenSetup {
 /** Chooses the `setup` for a commit: the plan's, or else one inferred from the commit's manifests, which a task may have changed. */
 export class SetupChooser {
   readonly #commandByManifests = new Map<string, string | undefined>();
+  readonly #byCommit = new Map<string, ChosenSetup | undefined>();
   /** Everything that will run in a worktree: gates, `run` commands and hook scripts. */
   readonly #commands: string[];
 
   constructor(
     private readonly options: WorkspaceOptions,
+    private readonly projectGit: Git,
     hooks: GitHooks,
     /** The paths that `copy` brings in. */
     private readonly copies: string[],
@@ -48,9 +51,26 @@ export class SetupChooser {
     return setup ? setup !== NO_SETUP : this.#commands.length > 0;
   }
 
-  async choose(git: Git): Promise<ChosenSetup | undefined> {
-    const { setup } = this.options.rules;
+  /** Chooses for a worktree. If its `commit` is known, a diff with a `previous` one often spares a reading of its whole index. */
+  async choose(git: Git, commit?: string, previous?: string): Promise<ChosenSetup | undefined> {
     if (!this.mayBeNeeded) return undefined;
+    if (!commit) return this.#chooseByIndex(git);
+    const known = this.#byCommit;
+    if (known.has(commit)) return known.get(commit);
+    const isAlike = previous && known.has(previous) && !(await this.#areInputsChanged(previous, commit));
+    const chosen = isAlike ? known.get(previous) : await this.#chooseByIndex(git);
+    known.set(commit, chosen);
+    return chosen;
+  }
+
+  async #areInputsChanged(from: string, to: string): Promise<boolean> {
+    const named = pathsNamedBy(this.options.rules.setup ?? '');
+    const sides = (await diffCommits(this.projectGit, from, to)).flatMap(({ before, after }) => [before, after]);
+    return sides.some((side) => side && (isManifest(side.path) || named.has(side.path)));
+  }
+
+  async #chooseByIndex(git: Git): Promise<ChosenSetup | undefined> {
+    const { setup } = this.options.rules;
     const [manifests, named] = await Promise.all([
       stagedFiles(git, MANIFEST_PATHSPECS),
       filesNamedBy(git, setup ?? ''),

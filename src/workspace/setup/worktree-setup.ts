@@ -7,11 +7,13 @@ import type { CommandContext } from '../plan-commands.ts';
 import type { HostRepo } from '../plan-repo.ts';
 import { copiedPaths } from '../worktree/copied-files.ts';
 import { mayBeBuildOutput } from './manifests.ts';
+import type { ChosenSetup } from './setup-chooser.ts';
 
 /** The part of `Worktree` that its setup uses. */
 interface Target extends Record<'reset' | 'removeIgnoredFiles' | 'ignoreNewFiles', () => Promise<void>> {
   project: HostRepo;
   git: Git;
+  resetCommit: string | undefined;
   sandboxed: SandboxedFolder;
   ignoredPaths(): Promise<string[]>;
   withGitEnv(context: CommandContext): CommandContext;
@@ -28,6 +30,8 @@ export class WorktreeSetup {
   command: string | undefined;
   /** The `ChosenSetup.inputs` of the last run that counted as done. */
   #lastInputs: string | undefined;
+  /** The commit for which a `setup` was last chosen. */
+  #lastCommit: string | undefined;
   #mayHaveBuilt = false;
 
   constructor(
@@ -39,10 +43,10 @@ export class WorktreeSetup {
   /** Runs `setup`, unless it has already run with the current manifests. Commit everything first, because the worktree is reset. */
   async run(context: CommandContext, signal: AbortSignal): Promise<ErrorInfo | undefined> {
     const { worktree, isClean } = this;
-    const { setups, commands, rollout, owner } = worktree.project;
+    const { commands, rollout, owner } = worktree.project;
     const { checked } = rollout.state.plans.get(owner) ?? {};
     this.isClean = false;
-    const setup = checked?.skipsSetup ? undefined : await setups.choose(worktree.git);
+    const setup = await this.#choose();
     if (!setup || setup.inputs === this.#lastInputs) return undefined;
 
     this.#lastInputs = undefined;
@@ -60,6 +64,11 @@ export class WorktreeSetup {
     this.#mayHaveBuilt = setup.mayBuild || this.#hasBuildOutput(ignored);
     await this.#linkVenv(ignored);
     return undefined;
+  }
+
+  /** Like `run`, for a worktree that has no task yet. A `setup` that does more than install may need its task's variables, and waits. */
+  async installPackages(context: CommandContext, signal: AbortSignal): Promise<ErrorInfo | undefined> {
+    return (await this.#choose())?.mayBuild === false ? this.run(context, signal) : undefined;
   }
 
   /** Removes everything that `setup` made, so that the next `run` starts again. */
@@ -83,6 +92,14 @@ export class WorktreeSetup {
     if (!error || !this.#mayHaveBuilt || before === undefined || this.#lastInputs !== before) return error;
     await this.undo();
     return attempt();
+  }
+
+  async #choose(): Promise<ChosenSetup | undefined> {
+    const { project, git, resetCommit: commit } = this.worktree;
+    if (project.rollout.state.plans.get(project.owner)?.checked?.skipsSetup) return undefined;
+    const previous = this.#lastCommit;
+    this.#lastCommit = commit;
+    return project.setups.choose(git, commit, previous);
   }
 
   #hasBuildOutput(ignored: string[]): boolean {

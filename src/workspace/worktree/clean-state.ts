@@ -5,6 +5,8 @@ import type { Git } from '../../git/git.ts';
 
 /** An empty file in the copy of `.git`, whose modification time says when the copy was taken. */
 const TIMESTAMP_FILE = 'myco-set-up';
+/** Where `.git` keeps the branch of the worktree's first task, which no later task has a use for. */
+const TASK_BRANCHES = ['refs/heads/myco', 'logs/refs/heads/myco'];
 /** More paths than this would not fit on the command line of `find`. */
 const MOST_PATHS_TO_WATCH = 2000;
 const TIMEOUT_SECONDS = 600;
@@ -25,13 +27,21 @@ export class CleanState {
 
   static async take(git: Git, ignored: string[]): Promise<CleanState> {
     await copy(git, posix.join(git.folder, '.git'), cleanStateFolder(git.folder));
-    await git.api.writeFile({ path: posix.join(cleanStateFolder(git.folder), TIMESTAMP_FILE), text: '' });
+    const inCopy = (name: string): string => posix.join(cleanStateFolder(git.folder), name);
+    await Promise.all(TASK_BRANCHES.map((name) => git.api.remove({ path: inCopy(name) })));
+    await git.api.writeFile({ path: inCopy(TIMESTAMP_FILE), text: '' });
     return new CleanState(git, ignored);
   }
 
-  /** Puts the clean `.git` back, which discards a worker's refs, stash, config, excludes and index flags. */
-  restoreGit(): Promise<void> {
-    return copy(this.git, cleanStateFolder(this.git.folder), posix.join(this.git.folder, '.git'));
+  /** Puts the clean `.git` back, which discards a worker's refs, stash, config, excludes and index flags. The next reset makes `branch`. */
+  async restoreGit(branch: string): Promise<void> {
+    const { api, folder } = this.git;
+    await copy(this.git, cleanStateFolder(folder), posix.join(folder, '.git'));
+    await api.writeFile({
+      path: posix.join(folder, '.git', 'HEAD'),
+      text: `ref: refs/heads/${branch}\n`,
+      within: folder,
+    });
   }
 
   /**

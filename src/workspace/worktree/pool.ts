@@ -1,12 +1,21 @@
 import { posix } from 'node:path';
+import { onAbort } from '../../core/abort.ts';
 import type { Address } from '../../core/address.ts';
 import { fallBackTo, isExpected } from '../../core/errors.ts';
-import { retryOnHostLoss, isHostLoss } from '../../hosts/host-loss.ts';
+import { retryOnHostLoss } from '../../hosts/host-loss.ts';
 import { LOCAL } from '../../hosts/host.ts';
+import { removeLargeFolder } from '../../hosts/large-folders.ts';
 import type { TaskFacts } from '../../rollout/plan-facts.ts';
 import { cleanStateFolder } from './clean-state.ts';
 import type { HostRepo } from '../plan-repo.ts';
-import { Worktree } from './worktree.ts';
+import type { CommandContext } from '../plan-commands.ts';
+import { isWorktreeFault, Worktree } from './worktree.ts';
+
+/** A worktree that is being made before its task starts. `ready` resolves with undefined if that fails. */
+interface Prepared {
+  ready: Promise<Worktree | undefined>;
+  stop: AbortController;
+}
 
 /**
  * The worktrees of a plan on one host. The worktree of a merged task is reused for the next, which saves `setup` and keeps ignored
@@ -15,6 +24,9 @@ import { Worktree } from './worktree.ts';
 export class WorktreePool {
   readonly #inUse = new Map<Address, Worktree>();
   readonly #idle: Worktree[] = [];
+  readonly #prepared: Prepared[] = [];
+  /** How many tasks are being given a worktree. */
+  #taking = 0;
   readonly #folder: string;
   #lastNumber: number;
 
@@ -28,18 +40,55 @@ export class WorktreePool {
   }
 
   /** Gives a worktree at `commit` to a task that has none on this host. */
-  async take(task: Address, branch: string, commit: string): Promise<Worktree> {
+  async take(task: Address, branch: string, commit: string, signal?: AbortSignal): Promise<Worktree> {
+    this.#taking++;
+    try {
+      const worktree =
+        (await this.#takeIdle(branch, commit)) ??
+        (await this.#takePrepared(branch, commit, signal)) ??
+        (await Worktree.create(this.project, this.#newFolder(), branch, commit));
+      this.#inUse.set(task, worktree);
+      return worktree;
+    } finally {
+      this.#taking--;
+    }
+  }
+
+  /**
+   * Makes worktrees at `commit` in the background, until the pool has `count`, for tasks that will soon start. With a `context`,
+   * their packages are installed too. Whatever goes wrong is left for a task to meet again, and to report.
+   */
+  prepare(count: number, branch: string, commit: string, context?: CommandContext): void {
+    const made = (): number => this.#inUse.size + this.#taking + this.#idle.length + this.#prepared.length;
+    while (this.reuses && made() < count) {
+      const [folder, stop] = [this.#newFolder(), new AbortController()];
+      const make = async (): Promise<Worktree | undefined> => {
+        const worktree = await Worktree.create(this.project, folder, branch, commit);
+        return context && (await worktree.setup.installPackages(context, stop.signal)) ? undefined : worktree;
+      };
+      const ready = make().catch(fallBackTo(undefined, (error) => stop.signal.aborted || isExpected(error)));
+      this.#prepared.push({ ready, stop });
+    }
+  }
+
+  async #takeIdle(branch: string, commit: string): Promise<Worktree | undefined> {
     // This task's dependency has often only just merged, so release its worktree now in order to reuse it.
     const merged = [...this.#inUse.keys()].filter((other) => this.project.rollout.state.task(other).status === 'done');
     if (merged.length > 0) await this.project.rollout.synced();
     await Promise.all(merged.map((other) => this.release(other)));
 
     const used = this.#idle.pop();
-    const isWorktreeFault = (error: unknown): boolean => isExpected(error) && !isHostLoss(error);
-    const isRecycled = await used?.recycle(branch, commit).catch(fallBackTo(false, isWorktreeFault));
-    if (used && !isRecycled) await this.#remove(used.folder);
-    const worktree = used && isRecycled ? used : await Worktree.create(this.project, this.#newFolder(), branch, commit);
-    this.#inUse.set(task, worktree);
+    if (!used || (await used.recycle(branch, commit).catch(fallBackTo(false, isWorktreeFault)))) return used;
+    await this.#remove(used.folder);
+    return undefined;
+  }
+
+  async #takePrepared(branch: string, commit: string, signal?: AbortSignal): Promise<Worktree | undefined> {
+    const prepared = this.#prepared.shift();
+    if (!prepared) return undefined;
+    const unhook = onAbort(signal, () => prepared.stop.abort());
+    const worktree = await prepared.ready.finally(unhook);
+    await worktree?.assign(branch, commit);
     return worktree;
   }
 
@@ -57,6 +106,8 @@ export class WorktreePool {
 
   /** Removes every worktree, including those from earlier runs of the session, unless it has work to keep. */
   async close(): Promise<void> {
+    for (const { stop } of this.#prepared) stop.abort();
+    await Promise.all(this.#prepared.splice(0).map(({ ready }) => ready));
     const tasks = this.#tasks();
     const kept = tasks.flatMap(({ ending }) => ending?.folder ?? []);
     const folders = new Set([
@@ -82,7 +133,8 @@ export class WorktreePool {
   /** Removes a worktree's folder. Does not wait for a host that is down: `close` tries again, and a leftover folder fails no task. */
   async #remove(folder: string): Promise<void> {
     const { host } = this.project;
-    const removals = [folder, cleanStateFolder(folder)].map((path) => retryOnHostLoss(() => host.api.remove({ path })));
+    const paths = [folder, cleanStateFolder(folder)];
+    const removals = paths.map((path) => retryOnHostLoss(() => removeLargeFolder(host.api, path)));
     await Promise.all(removals.map((removal) => host.whileUp(removal)));
   }
 

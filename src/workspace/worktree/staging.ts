@@ -1,28 +1,47 @@
 import { posix } from 'node:path';
+import { isUnder } from '../../core/paths.ts';
 import { literal, type Git } from '../../git/git.ts';
+import { diffIndex, type ChangedEntry } from '../../git/raw-diff.ts';
 import { copiedPaths } from './copied-files.ts';
 import type { PlanRepo } from '../plan-repo.ts';
 import type { Worktree } from './worktree.ts';
 
 /** The file mode that git gives a submodule or a nested repository. */
 const GITLINK = '160000';
-const DIFF_WITH_SUBMODULES = ['diff', '--ignore-submodules=none', '-z'];
+const ADD_ALL = ['add', '--all', '--sparse', '--', '.'];
 
-/**
- * Stages a worker's work, apart from the copied files, which are staged as they are in `base`. Resolves with the nested
- * repositories and submodules that contain work, since a commit of the worktree cannot include it.
- */
-export async function stage(worktree: Worktree, project: PlanRepo, base: string): Promise<string[]> {
+export interface Staged {
+  /** Whether what is staged differs from the task's base. */
+  hasChanges: boolean;
+  /** The nested repositories and submodules that contain work, which a commit of the worktree cannot include. */
+  nested: string[];
+}
+
+/** Stages a worker's work. The copied files and any nested repository are staged as they are in `base`. */
+export async function stage(worktree: Worktree, project: PlanRepo, base: string): Promise<Staged> {
   const { git } = worktree;
   await worktree.refreshIndex();
+  const unborn = (await git.succeeds(ADD_ALL)) ? [] : await addAroundRepositories(git);
+  await runOnPaths(git, ['add', '--force'], await worktree.setupOutputs.changed());
+
+  const changes = await diffIndex(git, base);
+  const copied = copiedPaths(project.copiedFiles);
+  const isCopied = ({ path }: ChangedEntry): boolean => copied.some((copy) => isUnder(`/${path}`, `/${copy}`));
+  const gitlinks = changes.filter(({ after }) => after?.mode === GITLINK);
+  const unstaged = [...new Set([...gitlinks, ...changes.filter(isCopied)])].map(({ path }) => path);
+  await runOnPaths(git, ['reset', '--quiet', '--no-refresh', base], unstaged);
+
+  const submodules = await touchedSubmodules(git, project.template.submodules.declared);
+  const nested = [...unborn, ...gitlinks.map(({ path, before }) => (before ? path : `${path}/`)), ...submodules];
+  return { hasChanges: changes.length > unstaged.length, nested: [...new Set(nested)] };
+}
+
+/** Stages all but the nested repositories, and resolves with those. git refuses to add one that has no commit. */
+async function addAroundRepositories(git: Git): Promise<string[]> {
   const untracked = await git.list(['ls-files', '--others', '--exclude-standard', '-z']);
   const nested = untracked.filter((path) => path.endsWith('/'));
-  await git.run(['add', '--all', '--sparse', '--', '.', ...nested.map((path) => `:(exclude,literal)${path}`)]);
-  await runOnPaths(git, ['add', '--force'], await worktree.setupOutputs.changed());
-  await runOnPaths(git, ['reset', '--quiet', '--no-refresh', base], copiedPaths(project.copiedFiles));
-  const gitlinks = await changedGitlinks(git, base);
-  const submodules = await touchedSubmodules(git, project.template.submodules.declared);
-  return [...new Set([...nested, ...gitlinks, ...submodules])];
+  await git.run([...ADD_ALL, ...nested.map((path) => `:(exclude,literal)${path}`)]);
+  return nested;
 }
 
 /** The copied documents that the worker has changed. */
@@ -39,15 +58,16 @@ async function runOnPaths(git: Git, args: string[], paths: string[]): Promise<vo
   await git.run([...args, '--pathspec-from-file=-', '--pathspec-file-nul'], { stdin: paths.map(literal).join('\0') });
 }
 
-async function changedGitlinks(git: Git, base: string): Promise<string[]> {
-  // Each change is two fields: `:old-mode new-mode …`, then its path.
-  const fields = await git.list([...DIFF_WITH_SUBMODULES, '--cached', '--raw', '--no-renames', base, '--']);
-  return fields.filter((_, index) => index % 2 === 1 && fields[index - 1]?.split(' ')[1] === GITLINK);
-}
-
 async function touchedSubmodules(git: Git, submodules: string[]): Promise<string[]> {
   if (submodules.length === 0) return [];
-  const touched = await git.list([...DIFF_WITH_SUBMODULES, '--name-only', '--', ...submodules.map(literal)]);
+  const touched = await git.list([
+    'diff',
+    '--ignore-submodules=none',
+    '-z',
+    '--name-only',
+    '--',
+    ...submodules.map(literal),
+  ]);
   // git does not look into the folder of a submodule that was never checked out.
   for (const path of submodules) {
     const { stdout } = await git.api.exec({ argv: ['ls', '-A', '--', path], cwd: git.folder, timeoutSeconds: 60 });

@@ -1,5 +1,6 @@
 import { posix } from 'node:path';
-import { fallBackTo, isExpected, type ErrorInfo } from '../../core/errors.ts';
+import { isWithin } from '../../core/address.ts';
+import { fallBackTo, type ErrorInfo } from '../../core/errors.ts';
 import { Semaphore } from '../../core/semaphore.ts';
 import { someOf } from '../../core/text.ts';
 import { commitStaged } from '../../git/commit-staged.ts';
@@ -7,7 +8,6 @@ import type { Git } from '../../git/git.ts';
 import { PendingMerge } from '../../git/pending-merge.ts';
 import { snapshot } from '../../git/snapshot.ts';
 import { presentIn } from '../../git/transfer.ts';
-import { isHostLoss } from '../../hosts/host-loss.ts';
 import { LOCAL, pathOn } from '../../hosts/host.ts';
 import type { SandboxedFolder } from '../../hosts/sandbox/sandbox.ts';
 import { NO_GATE } from '../../plan/plan.ts';
@@ -24,7 +24,7 @@ import { startCommit } from './start-commit.ts';
 import { WorkInProgress } from './work-in-progress.ts';
 import type { HostRepo } from '../plan-repo.ts';
 import type { SpareCheckout } from '../spare-checkout.ts';
-import { Worktree } from './worktree.ts';
+import { isWorktreeFault, Worktree } from './worktree.ts';
 
 export interface TaskWorktreeDeps {
   project: HostRepo;
@@ -32,6 +32,8 @@ export interface TaskWorktreeDeps {
   pool: WorktreePool;
   spare: SpareCheckout;
   session: string;
+  /** The commit that the plan began at. */
+  planBase: string;
   startPoint: StartPoint | undefined;
 }
 
@@ -54,6 +56,8 @@ export class TaskWorktree implements TaskCheckout {
   #pendingMerge: PendingMerge | undefined;
   /** The ignored paths that the gates found. Set from when the gates start until their output is discarded. */
   #ignoredAtGates: string[] | undefined;
+  #differsFromBase = false;
+  #hasOnlyCheckpoint = false;
   #isAccepted = false;
   #isSetUp: boolean;
 
@@ -86,13 +90,13 @@ export class TaskWorktree implements TaskCheckout {
    * Opens a task's worktree. A new task starts from the integration branch. A task whose worktree is gone, or on
    * another host, starts from its last saved commit.
    */
-  static async open(deps: TaskWorktreeDeps, task: TaskRef, branch: string): Promise<TaskWorktree> {
+  static async open(deps: TaskWorktreeDeps, task: TaskRef, branch: string, signal: AbortSignal): Promise<TaskWorktree> {
     const { project, queue, pool, startPoint } = deps;
     const { started, savedCommit, submission, phase = 'setup' } = project.rollout.state.task(task.address);
     const base = started?.base ?? (await startCommit(project, task, startPoint ?? { tip: queue.tip }));
     const commit = submission?.commit ?? savedCommit ?? base;
     if (!started || (started.host ?? LOCAL) !== project.host.name)
-      return new TaskWorktree(deps, task, await pool.take(task.address, branch, commit), branch, base, true);
+      return new TaskWorktree(deps, task, await pool.take(task.address, branch, commit, signal), branch, base, true);
 
     const { folder } = started;
     const kept = await Worktree.reopen(project, folder, base);
@@ -111,6 +115,10 @@ export class TaskWorktree implements TaskCheckout {
     return this.#facts.submission?.commit ?? this.base;
   }
 
+  get planBase(): string {
+    return this.deps.planBase;
+  }
+
   get setupCommand(): string | undefined {
     return this.worktree.setup.command;
   }
@@ -123,17 +131,19 @@ export class TaskWorktree implements TaskCheckout {
   }
 
   async hasChanges(): Promise<boolean> {
-    return this.#pendingMerge !== undefined || (await this.stage()).length > 0 || this.differsFromBase();
+    return this.#pendingMerge !== undefined || (await this.stage()).length > 0 || this.#differsFromBase;
   }
 
   /** Stages the work. Resolves with the nested repositories that hold work which cannot be staged. */
-  stage(): Promise<string[]> {
-    return stage(this.worktree, this.deps.project, this.base);
+  async stage(): Promise<string[]> {
+    const { hasChanges, nested } = await stage(this.worktree, this.deps.project, this.base);
+    this.#differsFromBase = hasChanges;
+    return nested;
   }
 
-  /** Whether what is staged differs from the task's base. */
-  async differsFromBase(): Promise<boolean> {
-    return !(await this.git.succeeds(['diff', '--cached', '--quiet', this.base, '--']));
+  /** Whether what `stage` last staged differs from the task's base. */
+  get differsFromBase(): boolean {
+    return this.#differsFromBase;
   }
 
   async unresolvedPaths(): Promise<string[]> {
@@ -168,9 +178,14 @@ export class TaskWorktree implements TaskCheckout {
     return this.#commitStaged(signal);
   }
 
+  /** Whether the worker has committed nothing itself, as far as the last `commit` could tell at no cost. */
+  get hasOnlyCheckpoint(): boolean {
+    return this.#hasOnlyCheckpoint;
+  }
+
   /** Puts HEAD on the task's branch in the project's repository, and resolves with its id. */
   async pushHead(): Promise<string> {
-    const head = await this.git.run(['rev-parse', 'HEAD']);
+    const head = await this.worktree.head();
     await this.worktree.pushToProject(head, this.base, this.branch);
     return head;
   }
@@ -200,7 +215,7 @@ export class TaskWorktree implements TaskCheckout {
   async runGates(signal: AbortSignal): Promise<ErrorInfo | undefined> {
     this.#ignoredAtGates = await this.worktree.ignoredPaths();
     if (this.task.verify === NO_GATE) return undefined;
-    await this.worktree.reset();
+    await this.worktree.resetToOwn(this.submittedCommit);
     return this.worktree.setup.runWithGates(gatesOf(this.deps.project.rules, this.task), this.#context, signal);
   }
 
@@ -275,7 +290,7 @@ export class TaskWorktree implements TaskCheckout {
   /** Puts the files, as they are while the worker goes on, on a backup branch. Resolves with their commit, unless there is nothing to add. */
   async backUp(): Promise<string | undefined> {
     const { wip, worktree, branch, base } = this;
-    await worktree.pushNestedBranches(`myco/${this.deps.session}`, branch, base);
+    await this.#pushNestedBranches();
     if (!this.#isSetUp || this.#facts.submission?.commit) return undefined;
     const commit = await wip.snapshot(await wip.changedPaths(), checkpointMessage(this.task));
     await worktree.pushToProject(commit, base, `${branch}+backup`);
@@ -287,7 +302,7 @@ export class TaskWorktree implements TaskCheckout {
     const { branch, folder, base } = this;
     const { wasHeld, mergedAs, takenBackFrom, savedCommit } = this.#facts;
     try {
-      await this.worktree.pushNestedBranches(`myco/${this.deps.session}`, branch, base);
+      await this.#pushNestedBranches();
       if (wasHeld && mergedAs) await this.deps.project.repository.setBranch(branch, mergedAs);
       if (this.#isAccepted) return { kept: {} };
       // Before the worktree is set up, or has its taken-back work, the branch already holds all the work that there is.
@@ -301,9 +316,16 @@ export class TaskWorktree implements TaskCheckout {
       const isPartial = isConflicted || nested.length > 0 || (await this.hasOtherCommits().catch(fallBackTo(true)));
       return { kept: isPartial ? { branch, folder } : { branch }, commit };
     } catch (error) {
-      if (isExpected(error) && !isHostLoss(error)) return { kept: { folder } };
+      if (isWorktreeFault(error)) return { kept: { folder } };
       throw error;
     }
+  }
+
+  /** Only a subplan, or a child in a worktree, leaves branches here. */
+  async #pushNestedBranches(): Promise<void> {
+    const { project, session } = this.deps;
+    if ([...project.rollout.state.plans.keys()].some((owner) => isWithin(owner, this.task.address)))
+      await this.worktree.pushNestedBranches(`myco/${session}`, this.branch, this.base);
   }
 
   async #fetchTip(): Promise<string> {
@@ -325,12 +347,16 @@ export class TaskWorktree implements TaskCheckout {
       await this.stage();
       await this.#commitStaged();
     } catch (error) {
-      if (!isExpected(error) || isHostLoss(error)) throw error;
+      if (!isWorktreeFault(error)) throw error;
     }
   }
 
   async #commitStaged(signal?: AbortSignal): Promise<ErrorInfo | undefined> {
-    if ((await this.worktree.isMerging()) || !(await this.git.succeeds(['diff', '--cached', '--quiet']))) {
+    const [head, isMerging] = await Promise.all([this.worktree.head(), this.worktree.isMerging()]);
+    this.#hasOnlyCheckpoint = head === this.base && !isMerging;
+    const isAnyStaged = async (): Promise<boolean> =>
+      head === this.base ? this.#differsFromBase : !(await this.git.succeeds(['diff', '--cached', '--quiet']));
+    if (isMerging || (await isAnyStaged())) {
       const error = await commitStaged(this.git, checkpointMessage(this.task), () => this.stage(), signal);
       if (error) return error;
     }

@@ -38,12 +38,10 @@ export class WorkInProgress {
   /** The paths that the worker has changed since the base. Empty in the middle of a merge, since conflict markers are no one's work. */
   async changedPaths(): Promise<string[]> {
     // `git diff` against the files would refresh the worker's index, and so take its lock.
-    const [committed, uncommitted, merging] = await Promise.all([
-      this.#git.list(['diff', '--name-only', '--no-renames', '-z', this.base, 'HEAD', '--']),
-      this.#git.uncommitted(),
-      this.worktree.isMerging(),
-    ]);
-    const paths = new Set([...committed, ...uncommitted]);
+    const uncommitted = await this.#git.uncommitted();
+    const [head, merging] = await Promise.all([this.worktree.head(), this.worktree.isMerging()]);
+    const diff = ['diff', '--name-only', '--no-renames', '-z', this.base, head, '--'];
+    const paths = new Set([...(head === this.base ? [] : await this.#git.list(diff)), ...uncommitted]);
     const copied = copiedPaths(this.worktree.project.copiedFiles);
     return merging ? [] : [...paths].filter((path) => !path.endsWith('/') && !copied.includes(path));
   }
@@ -68,7 +66,7 @@ export class WorkInProgress {
   async #gitThatSees(other: WorkInProgress, commit: string): Promise<Git> {
     const { project } = this.worktree;
     if (other.worktree.project.host !== project.host) {
-      await other.worktree.sendObjectsToProject(commit, other.base, 'wip');
+      await other.worktree.sendObjectsToProject(commit, other.base);
       await project.fetch(commit);
       return this.#git;
     }

@@ -1,8 +1,9 @@
 import { posix } from 'node:path';
 import { TEMPORARY_FILES } from '../../core/atomic-write.ts';
-import type { ErrorInfo } from '../../core/errors.ts';
-import { Semaphore } from '../../core/semaphore.ts';
+import { fallBackTo, isExpected, type ErrorInfo } from '../../core/errors.ts';
+import { isHostLoss } from '../../hosts/host-loss.ts';
 import { LOCAL } from '../../hosts/host.ts';
+import { removeLargeFolder } from '../../hosts/large-folders.ts';
 import { CHECKOUT_VARIABLE, WORKTREE_VARIABLE } from '../../hosts/protocol.ts';
 import type { SandboxedFolder } from '../../hosts/sandbox/sandbox.ts';
 import { SetupOutputs } from './setup-outputs.ts';
@@ -14,6 +15,7 @@ import { borrowLfsContent, dropLfsCopies, sendLfsContent } from '../../git/lfs.t
 import { CleanState } from './clean-state.ts';
 import { dependencyFolderOf } from '../setup/manifests.ts';
 import { WorktreeSetup } from '../setup/worktree-setup.ts';
+import { isObjectId } from '../../git/raw-diff.ts';
 import { transferCommits } from '../../git/transfer.ts';
 import { ignoreNewFilesInSubmodules, removeIgnoredFilesInSubmodules, resetSubmodules } from '../../git/submodules.ts';
 import type { HostRepo } from '../plan-repo.ts';
@@ -33,8 +35,9 @@ export class Worktree {
   readonly setup: WorktreeSetup;
   /** Set by `markReady`, and cleared when `setup` runs again. */
   #cleanState: CleanState | undefined;
+  /** The commit that the last reset named. Whatever has been done here since is not in it. */
+  resetCommit: string | undefined;
   #isJustCheckedOut = false;
-  readonly #transfers = new Semaphore();
 
   private constructor(
     readonly project: HostRepo,
@@ -69,7 +72,7 @@ export class Worktree {
     const worktree = await Worktree.#open(project, folder, true);
     const { git } = worktree;
     await Promise.all([
-      host.api.remove({ path: folder }),
+      removeLargeFolder(host.api, folder),
       sandbox.removeTempFolder(host, folder),
       project.fetch(commit),
     ]);
@@ -81,6 +84,7 @@ export class Worktree {
     if (template.filterFolders.length > 0) await git.shell('cp -R "$@" .git', template.filterFolders);
     await borrowLfsContent(git, template.lfsStorage);
     await git.run(['reset', '--quiet', '--hard', commit]);
+    worktree.resetCommit = commit;
     worktree.#isJustCheckedOut = true;
     await dropLfsCopies(git);
     await resetSubmodules(git, template.submodules);
@@ -115,11 +119,23 @@ export class Worktree {
     // A daemon that the last worker started would write into the next task's work.
     if (await this.git.api.isInUse({ folder: this.folder })) return false;
     await this.copies.removeDocuments();
-    await this.#cleanState.restoreGit();
-    await this.git.run(['branch', '--move', branch]);
+    await this.#cleanState.restoreGit(branch);
     await this.reset(commit);
     await this.#cleanState.saveIndexOnce();
     return true;
+  }
+
+  /** Gives a worktree in which no one has worked to its first task. */
+  async assign(branch: string, commit: string): Promise<void> {
+    await this.git.run(['branch', '--move', branch]);
+    if (commit !== this.resetCommit) await this.reset(commit);
+  }
+
+  /** The commit of HEAD. It is read from git's files where those have it as plain text, since a task asks for it often. */
+  async head(): Promise<string> {
+    const head = await this.#readGitFile('HEAD');
+    const id = head.startsWith('ref: ') ? await this.#readGitFile(head.slice('ref: '.length)) : head;
+    return isObjectId(id) ? id : this.git.run(['rev-parse', 'HEAD']);
   }
 
   /**
@@ -156,6 +172,12 @@ export class Worktree {
   /** Resets the files to `commit` or HEAD, and removes the plan's documents. Ignored files stay. */
   async reset(commit?: string): Promise<void> {
     if (commit) await this.project.fetch(commit);
+    await this.resetToOwn(commit);
+  }
+
+  /** Like `reset`, to a commit that the worktree has. */
+  async resetToOwn(commit: string | undefined): Promise<void> {
+    this.resetCommit = commit;
     await this.copies.removeDocuments();
     const reset = ['reset', '--quiet', '--hard', commit ?? 'HEAD'];
     if (!(await this.git.succeeds(reset))) {
@@ -202,18 +224,15 @@ export class Worktree {
   async pushToProject(commit: string, since: string, branch: string): Promise<void> {
     const { repository, template } = this.project;
     await sendLfsContent(this.git, repository.git, template.lfsStorage);
-    await this.sendObjectsToProject(commit, since, 'work');
+    await this.sendObjectsToProject(commit, since);
     await repository.setBranch(branch, commit);
   }
 
-  /** Sends `commit` and its history to the project's repository, and moves no branch. `label` names the transfer's temporary ref. */
-  async sendObjectsToProject(commit: string, since: string, label: 'work' | 'wip'): Promise<void> {
+  /** Sends `commit` and its history since `since` to the project's repository, and moves no branch. */
+  async sendObjectsToProject(commit: string, since: string): Promise<void> {
     const { repository, host } = this.project;
-    if (await repository.git.succeeds(['cat-file', '-e', commit])) return;
-    const outbox = posix.join(this.folder, '.git');
-    await this.#transfers.run(() =>
-      transferCommits({ host, git: this.git }, repository, { commit, except: [since], label, outbox }),
-    );
+    const transfer = { commit, except: [since], outbox: posix.join(this.folder, '.git') };
+    if (commit !== since) await transferCommits({ host, git: this.git }, repository, transfer);
   }
 
   /** Pushes to the project the branches that nested tasks left in this worktree, which would otherwise be deleted with it. */
@@ -232,8 +251,20 @@ export class Worktree {
     if (patterns.length > 0) await this.#addToGitFile('info/exclude', patterns.join(''));
   }
 
+  /** The one line of a small file in `.git`, or '' if it cannot be read. */
+  async #readGitFile(name: string): Promise<string> {
+    const piece = { path: posix.join(this.folder, '.git', name), offset: 0, length: 4096, within: this.folder };
+    const { bytes } = await this.git.api.readPiece(piece).catch(fallBackTo({ bytes: '' }, isWorktreeFault));
+    return Buffer.from(bytes, 'base64').toString().trim();
+  }
+
   #addToGitFile(name: string, text: string): Promise<void> {
     const path = posix.join(this.folder, '.git', name);
     return this.git.api.writeFile({ path, text, append: true, within: this.folder });
   }
+}
+
+/** Whether an error is due to the state of a worktree, and is neither a bug nor the loss of its host. */
+export function isWorktreeFault(error: unknown): boolean {
+  return isExpected(error) && !isHostLoss(error);
 }
