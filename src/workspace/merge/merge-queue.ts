@@ -7,7 +7,7 @@ import { NO_GATE } from '../../plan/plan.ts';
 import { baseMergedBy, type PlanFacts } from '../../rollout/plan-facts.ts';
 import type { EntryOf } from '../../rollout/records.ts';
 import type { CommandContext } from '../plan-commands.ts';
-import { adoptCommits, commitTask, type TaskCommit } from './task-commit.ts';
+import { adoptCommits, commitTask } from './task-commit.ts';
 import { messageVariants, type MessageHook } from '../../git/message-hook.ts';
 import { gatesOfBatch, gatesOfPlan, type Candidate, type Freshness, type MergeGate } from './merge-gate.ts';
 import { commitsIn, type RewrittenIds } from '../../git/rewrite.ts';
@@ -46,7 +46,12 @@ interface Pending extends Submission {
 }
 
 /** One task's work, merged on top of those before it in its batch. */
-type Merged = Candidate & TaskCommit & { pending: Pending };
+interface Merged extends Candidate {
+  pending: Pending;
+  renamed: RewrittenIds;
+  /** Whether the merge has added nothing to the files that the task submitted. */
+  isAsSubmitted: boolean;
+}
 
 /** The fields of a `plan.advanced` record, other than the new tip. */
 type Move = Omit<EntryOf<'plan.advanced'>, 'type' | 'plan' | 'commit' | 'renamed'> & { renamed?: RewrittenIds };
@@ -244,18 +249,21 @@ export class MergeQueue {
     for (const pending of batch) {
       const { head, message, taskCommits = [], signal } = pending;
       const onto = stack.at(-1)?.commit ?? this.tip;
-      const merge = signal.aborted ? undefined : await repository.merge(onto, head);
+      const commits = await commitsIn(repository, [head, `^${onto}`]);
+      const ownTree = commits.at(-1)?.tree;
+      const fastForward = ownTree && commits.some(({ parents }) => parents.includes(onto)) && { tree: ownTree };
+      const merge = signal.aborted ? undefined : fastForward || (await repository.merge(onto, head));
       if (!merge) pending.reject(signal.reason);
       else if ('tree' in merge) {
         const { tree } = merge;
         const merges = baseMergedBy(this.facts, pending.task.id);
-        const work = { head, onto, tree, message, taskCommits, merges, signal };
+        const work = { head, onto, tree, commits, message, taskCommits, merges, signal };
         const made = await commitTask(this.project, this.deps.messageHook, work).catch((error: unknown) => {
           if (!signal.aborted || isBug(error)) throw error;
         });
         if (!made) pending.reject(signal.reason);
         else if ('error' in made) pending.resolve({ tip: this.tip, error: made.error });
-        else stack.push({ pending, tree, ...made });
+        else stack.push({ pending, tree, isAsSubmitted: head === onto || tree === ownTree, ...made });
       }
       // The conflict may be with work earlier in this batch, which may yet fail. So this task is tried again in the next batch.
       else if (stack.length > 0) this.#waiting.unshift(pending);

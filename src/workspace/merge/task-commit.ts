@@ -16,19 +16,14 @@ export interface MergedWork {
   head: string;
   onto: string;
   tree: string;
+  /** The commits that `head` has and `onto` lacks, parents first. */
+  commits: Commit[];
   message: string;
   /** Task commits among the work that are genuine, though the session has no record of them. */
   taskCommits: string[];
   /** The commit of a pull request's base that the work merges in. The task's commit is then that merge, and nothing else is kept. */
   merges?: string;
   signal: AbortSignal;
-}
-
-export interface TaskCommit {
-  commit: string;
-  renamed: RewrittenIds;
-  /** Whether the merge has added nothing to the files that the task submitted. */
-  isAsSubmitted: boolean;
 }
 
 /**
@@ -39,13 +34,12 @@ export async function commitTask(
   project: PlanRepo,
   hook: MessageHook,
   work: MergedWork,
-): Promise<TaskCommit | { error: ErrorInfo }> {
+): Promise<{ commit: string; renamed: RewrittenIds } | { error: ErrorInfo }> {
   const { repository, rollout } = project;
-  const { head, onto, tree, signal } = work;
+  const { head, onto, tree, commits: all, signal } = work;
   const held = [...rollout.state.tasks.values()].flatMap(({ wasHeld, mergedAs, address }) =>
     wasHeld && mergedAs && parentOf(address) === project.owner ? mergedAs : [],
   );
-  const all = await commitsIn(repository, [head, `^${onto}`]);
   // Held work has already been reworded and signed, and commits that a remote has are not the worker's.
   const isMerge = all.some(({ id, parents }) => parents.length > 1 || held.includes(id));
   const own = isMerge ? await commitsIn(repository, [head, '--not', onto, ...held, '--remotes']) : all;
@@ -53,16 +47,13 @@ export async function commitTask(
 
   const judged = await hook.firstAccepted(messageVariants(work.message, examples), signal);
   if ('error' in judged) return judged;
-  const isAsSubmitted = head === onto || all.at(-1)?.tree === tree;
-  if (work.merges) {
-    const commit = await repository.commit(tree, [onto, work.merges], judged.message);
-    return { commit, renamed: new Map(), isAsSubmitted };
-  }
-  const accepted = (await isWorthKeeping(project, all, work)) ? await reworded(own, examples, hook, signal) : undefined;
+  if (work.merges)
+    return { commit: await repository.commit(tree, [onto, work.merges], judged.message), renamed: new Map() };
+  const accepted = (await isWorthKeeping(project, work)) ? await reworded(own, examples, hook, signal) : undefined;
   const kept = Array.isArray(accepted) ? accepted : undefined;
   const renamed = await remakeIfNeeded(repository, own, kept ?? []);
   const parents = kept ? [onto, renamed.get(head) ?? head] : [onto];
-  return { commit: await repository.commit(tree, parents, judged.message), renamed, isAsSubmitted };
+  return { commit: await repository.commit(tree, parents, judged.message), renamed };
 }
 
 /** Rewrites commits that were made on other machines, so that the user's `commit-msg` hook accepts them, and signs them if the user's are. */
@@ -92,8 +83,7 @@ function examplesIn(commits: Commit[]): string[] {
  * Whether a task's commits stay in the history. They are squashed if myco made them all, or if any commit
  * imitates a task's trailer or holds a copied file, such as `.env`.
  */
-async function isWorthKeeping(project: PlanRepo, commits: Commit[], work: MergedWork): Promise<boolean> {
-  const { head, onto, taskCommits } = work;
+async function isWorthKeeping(project: PlanRepo, { head, onto, commits, taskCommits }: MergedWork): Promise<boolean> {
   const { repository, copiedFiles, rollout } = project;
   const isForged = ({ id, message }: Commit): boolean =>
     message.toLowerCase().includes(TASK_TRAILER.toLowerCase()) &&
