@@ -53,6 +53,36 @@ test('a worktree is set up once and keeps its ignored files, and nothing else pa
   expect(readdirSync(join(project.sessions()[0]!, 'work', 'trees'))).toEqual([]);
 });
 
+test('packages are installed for later tasks while the one before them works, and again if it changes a manifest', async () => {
+  const project = await Project.create({
+    files: { '.gitignore': 'node_modules\n', 'bun.lock': 'old\n' },
+    plan: '---\nsetup: bun install\n---\n- [ ] a: A\n- [ ] b: B\n  - after: a\n- [ ] c: C\n  - after: a\n',
+    script: {
+      '/a': [does(`${until('old-')}; echo new > bun.lock`)],
+      '/b': [does(`cp node_modules/lock b; touch "$OUT/b"; ${until('c')}`)],
+      '/c': [does(`cp node_modules/lock c; touch "$OUT/c"; ${until('b')}`)],
+    },
+  });
+  const install =
+    'mkdir node_modules; cp bun.lock node_modules/lock; case $PWD in */trees/*) touch "$OUT/$(cat bun.lock)-$MYCO_TASK";; esac';
+  writeFiles(project.out, { 'bin/bun': `#!/bin/sh\n${install}` });
+  const env = { PATH: `${project.out}/bin:${project.env.PATH}` };
+  const { code, stderr } = await project.run(['orchestrate', 'plan.md'], { env });
+  expect([code, project.read('b'), project.read('c')], stderr).toEqual([0, 'new\n', 'new\n']);
+});
+
+test('work of a few files adds no pack to the repository, and work of many adds one', async () => {
+  const project = await Project.create({
+    plan: '- [ ] few: Few\n- [ ] many: Many\n',
+    script: { '/few': [does('touch few')], '/many': [does('for n in $(seq 100); do echo $n > $n.txt; done')] },
+  });
+  await project.orchestrate();
+  expect([project.read('100.txt'), project.git('count-objects', '-v')]).toEqual([
+    '100\n',
+    expect.stringMatching(/^packs: 1$/m),
+  ]);
+});
+
 const DAEMON = `setsid sh -c '${mark('daemon')}; exec sleep 600' >/dev/null 2>&1 & ${until('daemon')}`;
 
 test.for([
