@@ -54,6 +54,25 @@ test('the root commits freely, and leaves the sandbox only as far as the user al
   expect(made).toEqual(['one', 'two', 'three', 'six']);
 });
 
+test('a refused write to settings is explained as that, however it is made', async () => {
+  const writes = [
+    bash('touch .myco/config.toml; echo $?'),
+    bash('touch .envrc'),
+    edit({ command: 'create', path: '.codex/config.toml', file_text: '' }),
+    bash('touch .git/hooks/pre-commit; echo $?'),
+  ];
+  const project = await Project.create({
+    files: { '.envrc': '' },
+    script: { '/': [calls(...writes), says('That is all.')] },
+  });
+  await inTerminal(project, ['Go.']).shows('That is all.');
+  expect(project.requests('/')[1]!.results.map(({ text }) => text)).toEqual(
+    ['the settings', 'the settings', 'the settings', "git's config"].map((kept) =>
+      expect.stringContaining(`The sandbox keeps ${kept}`),
+    ),
+  );
+});
+
 test('a chat in a subfolder searches as git ignores, and keeps what a rule denies from the search', async () => {
   const settings = JSON.stringify({ permissions: { deny: ['Read(**/*.key)'] } });
   const project = await Project.create({

@@ -1,9 +1,11 @@
 /* Explains the denials that only the root of a chat meets, since only it commits and pushes from the user's checkout. */
+import { isRefusedWrite } from './denials.ts';
 
 /** Ends the note of a denial for an agent that may ask to leave the sandbox. */
 export const ASK_ENDING =
   ' If the task needs it, run that one command again with `unconfined: true` and a `reason`, which asks the user.]';
 
+const GIT_KEPT = "The sandbox keeps git's config, hooks, worktrees and list of submodules as they are.";
 const SIGNS: [RegExp, string][] = [
   [
     /gpg failed to sign|failed to write commit object|Couldn't (load public key|get agent socket)/,
@@ -13,16 +15,19 @@ const SIGNS: [RegExp, string][] = [
     /Permission denied \(publickey|Host key verification failed|could not read (Username|Password)|gh auth login/,
     "The sandbox hides the user's credentials.",
   ],
+  [/could not (write|lock) config file/, GIT_KEPT],
+];
+/** The paths in the checkout that cannot be written, each with the reason. */
+const KEPT_PATHS: [RegExp, string][] = [
+  [/\.git\/(config|hooks|modules|worktrees|commondir)/, GIT_KEPT],
+  [/\.git\b/, 'The sandbox lets no repository be made or replaced here.'],
   [
-    /could not (write|lock) config file|\.git\/(config|hooks|modules|worktrees|commondir).*(Read-only|resource busy|not permitted)/,
-    "The sandbox keeps git's config, hooks, worktrees and list of submodules as they are.",
-  ],
-  [/\.git\b.*(Read-only file system|resource busy)/, 'The sandbox lets no repository be made or replaced here.'],
-  [
-    /\.(myco|claude|codex|gemini|cursor|mcp\.json)\b.*(read-only file system|resource busy)|EROFS.*\.(myco|claude|codex|mcp\.json)\b/i,
+    /(\.(myco|claude|codex|gemini|cursor|opencode|mcp\.json|envrc)|\bopencode\.jsonc?)\b/,
     'The sandbox keeps the settings of myco and of other agents as they are.',
   ],
 ];
+/** What removing or replacing one of those paths gives. */
+const BUSY = /resource busy/i;
 const LONGEST_LINE = 1000;
 
 /** `git push -u` and `git switch --track` exit with 0, and say that the branch now tracks, when they cannot record that. */
@@ -37,7 +42,13 @@ const SETTINGS_KEPT =
 
 export function explainCheckoutDenial(output: string, hasFailed: boolean): string | undefined {
   if (UNSWITCHED_FILE.test(output)) return SETTINGS_KEPT;
-  if (!hasFailed) return UNSAVED_CONFIG.test(output) ? CONFIG_KEPT : undefined;
+  if (!hasFailed && UNSAVED_CONFIG.test(output)) return CONFIG_KEPT;
   const lines = output.split('\n').map((line) => line.slice(0, LONGEST_LINE));
-  return SIGNS.find(([sign]) => lines.some((line) => sign.test(line)))?.[1];
+  // A refused write counts even if the command succeeds, as one does that goes on after it.
+  const refused = lines.filter((line) => isRefusedWrite(line) || (hasFailed && BUSY.test(line)));
+  return (hasFailed ? firstShown(SIGNS, lines) : undefined) ?? firstShown(KEPT_PATHS, refused);
+}
+
+function firstShown(signs: [RegExp, string][], lines: string[]): string | undefined {
+  return signs.find(([sign]) => lines.some((line) => sign.test(line)))?.[1];
 }

@@ -88,8 +88,12 @@ function mentionsPath(line: string, path: string): boolean {
   return after !== undefined && !/[\w.-]$/.test(before ?? '') && !/^[\w.-]/.test(after);
 }
 
+export function isRefusedWrite(line: string): boolean {
+  return READ_ONLY.test(line) || (process.platform === 'darwin' && NOT_PERMITTED.test(line));
+}
+
 function explainRefusedWrite(line: string, { writable: [folder], guarded }: Confinement): string | undefined {
-  if (!READ_ONLY.test(line) && !(process.platform === 'darwin' && NOT_PERMITTED.test(line))) return undefined;
+  if (!isRefusedWrite(line)) return undefined;
   if (folder === undefined)
     return 'The sandbox gives this role a read-only view. Only an agent of another role can write.';
   if (INSTALLED_PACKAGES.test(line)) return INSTALL_DENIED;
