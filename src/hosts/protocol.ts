@@ -186,7 +186,13 @@ export const pageRequestSchema = z.object({
 });
 export type PageRequest = z.infer<typeof pageRequestSchema>;
 
-const instructionQuerySchema = z.object({ folder: z.string(), paths: z.array(z.string()), known: z.array(z.string()) });
+const instructionQuerySchema = z.object({
+  folder: z.string(),
+  paths: z.array(z.string()),
+  known: z.array(z.string()),
+  /** The user's rules that keep a path from being read, and so from being imported. */
+  denied: z.array(z.object({ path: z.string(), origin: z.string() })).optional(),
+});
 export type InstructionQuery = z.infer<typeof instructionQuerySchema>;
 
 /** `file` is relative to the repository's root, so all worktrees agree. */

@@ -5,9 +5,9 @@ import { projectKey, type Locations } from '../config/locations.ts';
 import { fallBackTo, orElse } from '../core/errors.ts';
 import { isWithinGlobLimits } from '../core/globs.ts';
 import { isUnder } from '../core/paths.ts';
+import { matcherOfGlobs } from '../core/rule-globs.ts';
 import { gitWithoutHost } from '../git/in-process-git.ts';
 import type { Consent } from '../supervisor/approvals.ts';
-import { matcherOfGlobs } from '../tools/rule-match.ts';
 
 export function chatConsent(locations: Locations, env: NodeJS.ProcessEnv): Consent {
   const file = allowedStartsFile(locations);

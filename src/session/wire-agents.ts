@@ -208,6 +208,7 @@ export function wireAgents(deps: AgentServicesDeps): AgentServices {
   const contextUpdater = new ContextUpdater({
     ...extensions,
     locations,
+    rules,
     hostPool,
     hooks,
     factFinder,

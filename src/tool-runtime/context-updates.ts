@@ -1,5 +1,6 @@
 import { dirname, isAbsolute } from 'node:path';
 import type { Locations } from '../config/locations.ts';
+import type { ToolRule } from '../config/tool-rule.ts';
 import { buildContextUpdate, type ContextUpdate, type SeenStamps, type Topic } from '../context/context-update.ts';
 import type { Memory } from '../context/memory.ts';
 import { describeNewFacts, FACT_KEY_PREFIX } from '../context/surroundings.ts';
@@ -10,6 +11,7 @@ import { LOCAL } from '../hosts/host.ts';
 import { findInstructions, findUserInstructions } from '../hosts/program/instruction-files.ts';
 import type { InstructionFile, InstructionQuery } from '../hosts/protocol.ts';
 import type { McpServers } from '../mcp/servers.ts';
+import { guardsReading } from '../tools/rule-match.ts';
 import type { FactFinder } from './fact-finder.ts';
 import type { Hooks } from './hooks.ts';
 import { SERVER_KEY_PREFIX, serverTopics } from './mcp-instructions.ts';
@@ -31,6 +33,7 @@ const NOTES_TITLE = 'Notes from earlier sessions, which may be out of date';
 
 export interface ContextUpdaterDeps {
   locations: Locations;
+  rules: ToolRule[];
   hostPool: HostPool;
   memory: Memory | undefined;
   mcp: McpServers | undefined;
@@ -87,9 +90,12 @@ export class ContextUpdater {
 
   /** The instruction files that apply to the agent. Undefined while its host cannot be reached. */
   async #findInstructions(agent: ToolCaller, asked: InstructionQuery): Promise<InstructionFile[] | undefined> {
-    const { hostPool, locations, warnOnce } = this.deps;
+    const { hostPool, locations, rules, warnOnce } = this.deps;
+    const denied = rules
+      .filter(guardsReading)
+      .flatMap(({ effect, path, origin }) => (effect === 'deny' && path ? { path, origin } : []));
     const host = hostPool.get(hostOf(agent));
-    const query = { ...asked, known: asked.known.filter((file) => !isAbsolute(file)) };
+    const query = { ...asked, denied, known: asked.known.filter((file) => !isAbsolute(file)) };
     // Local files are read in this process, so that the first request need not wait for the local host to start.
     let found = host.name === LOCAL ? findInstructions(query) : undefined;
     if (!found && !host.isDown) {
@@ -99,14 +105,14 @@ export class ContextUpdater {
     if (!found) return undefined;
     // Also read the user's folder: a worktree lacks uncommitted instruction files, and its worker starts at the root,
     // not in the user's subfolder.
-    const inUserFolder = agent.parent && findInstructions({ folder: locations.cwd, paths: [], known: [] });
+    const inUserFolder = agent.parent && findInstructions({ folder: locations.cwd, paths: [], known: [], denied });
     for (const warning of [...found.warnings, ...(inUserFolder?.warnings ?? [])]) warnOnce(warning);
     const files = new Set(found.instructions.map(({ file }) => file));
     const missed = inUserFolder?.instructions.filter(({ file }) => !files.has(file)) ?? [];
     const itsOwn = READS_BY_ITSELF.get(agent.model?.externalAgent?.profile.name ?? '');
     const ofProject = [...found.instructions.filter(({ file }) => !itsOwn?.test(file)), ...missed];
     if (missed.length > 0) ofProject.sort((a, b) => scopeOf(a).length - scopeOf(b).length);
-    const ofUser = findUserInstructions(locations, { paths: found.touched, known: asked.known }, warnOnce);
+    const ofUser = findUserInstructions(locations, { paths: found.touched, known: asked.known, denied }, warnOnce);
     return withoutCopies([...ofUser, ...ofProject]);
   }
 }

@@ -7,9 +7,10 @@ import { coversCall } from '../context/tool-names.ts';
 import { orElse } from '../core/errors.ts';
 import { isWithinGlobLimits } from '../core/globs.ts';
 import { isUnder } from '../core/paths.ts';
+import { globsOf } from '../core/rule-globs.ts';
 import { gitWithoutHost } from '../git/in-process-git.ts';
 import type { ApprovalPolicy } from '../tools/approval-policy.ts';
-import { globsOf, guardsReading } from '../tools/rule-match.ts';
+import { guardsReading } from '../tools/rule-match.ts';
 
 const MOST_ENTRIES_SEARCHED = 50_000;
 const MOST_PATHS = 500;

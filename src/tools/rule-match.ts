@@ -1,11 +1,11 @@
 /* Decides whether a `ToolRule` is about a call. */
 import { posix } from 'node:path';
-import picomatch from 'picomatch';
 import type { ToolRule } from '../config/tool-rule.ts';
 import { EDIT } from '../context/roles.ts';
 import { argumentOf, coversCall, isKnownTool } from '../context/tool-names.ts';
 import { isWithinGlobLimits } from '../core/globs.ts';
 import { fromHome } from '../core/paths.ts';
+import { globsOf, matcherOfGlobs, type RuleRoots } from '../core/rule-globs.ts';
 import type { GuardedCall } from './guarded-call.ts';
 import { amountsTo, isSpelled, matchesWildcards, mayAmountTo } from './shell/command-pattern.ts';
 import { foldersOf } from './shell/dangers.ts';
@@ -13,11 +13,8 @@ import { assumingHome, filesChangedBy, filesReadBy } from './shell/named-files.t
 import type { Script } from './shell/syntax.ts';
 
 /** Where the paths of a call and of a rule start from. */
-export interface RulePlaces {
+export interface RulePlaces extends RuleRoots {
   folder: string;
-  /** The project, and the agent's worktree of it if it has one. */
-  checkouts: string[];
-  home: string;
 }
 
 /** Whether a rule that denies or asks is about the call. `maybe` if that cannot be told before it runs. */
@@ -61,19 +58,6 @@ export function allows({ tool, command, path, domain }: ToolRule, call: GuardedC
 /** Whether a rule is about reading files. What may not be read may not be edited or searched either. */
 export function guardsReading({ tool }: ToolRule): boolean {
   return coversCall([tool], { tool: EDIT, input: { command: 'view' } });
-}
-
-/** The absolute globs that a rule's path stands for. */
-export function globsOf(path: string, { checkouts, home }: Omit<RulePlaces, 'folder'>): string[] {
-  const literal = (folder: string): string =>
-    folder.replaceAll(/[^\w/. -]/g, (sign) => (sign < '\x7f' ? `\\${sign}` : sign));
-  return checkouts.map((checkout) => posix.resolve(literal(checkout), fromHome(path, literal(home))));
-}
-
-/** Matches a path that one of the absolute globs matches, or that is below such a path. */
-export function matcherOfGlobs(globs: string[]): (path: string) => boolean {
-  const withContents = globs.flatMap((each) => [each, `${each}/**`]);
-  return picomatch(withContents, { dot: true, nocase: process.platform === 'darwin' });
 }
 
 function pathMatcher(glob: string, places: RulePlaces): (path: string) => boolean {

@@ -89,7 +89,13 @@ test.for([
     'app/.claude/rules/r.md': '<r>',
   });
   const [hostPool, factFinder] = [{ get: () => ({ name: 'local' }) }, { factsOf: async () => [] }];
-  const updater = new ContextUpdater({ locations, hostPool, factFinder, hooks: { startOutput: '' } } as never);
+  const updater = new ContextUpdater({
+    locations,
+    rules: [],
+    hostPool,
+    factFinder,
+    hooks: { startOutput: '' },
+  } as never);
   const agent = { workFolder: { folder: cwd }, model: { externalAgent: { profile: { name } } } };
   const { words } = await updater.updateFor(agent as never, {}, []);
   expect(marksIn([{ text: words }])).toEqual(['briefing', ...marks]);

@@ -1,3 +1,4 @@
+import { symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { startEditor } from '../support/editor.ts';
@@ -172,4 +173,22 @@ test('a chat says what is left over, offers custom commands, and runs the hooks 
       .map((event) => String(event.hook_event_name))
       .toSorted(),
   ).toEqual(['Notification', 'PreCompact']);
+});
+
+test('an instruction file brings in nothing that a rule denies, by an import or a link', async () => {
+  const project = await Project.create({
+    files: {
+      '.claude/settings.json': JSON.stringify({ permissions: { deny: ['Read(./private/**)', 'Edit(open.md)'] } }),
+      'CLAUDE.md': 'See @private/pay.txt, @link.md and @open.md',
+      'private/pay.txt': 'The payroll.',
+      'open.md': 'Use tabs.',
+    },
+    script: { '/': [says('Done.')] },
+  });
+  for (const name of ['link.md', 'AGENTS.md']) symlinkSync('private/pay.txt', join(project.dir, name));
+  project.write({ '../.claude/CLAUDE.md': `@${join(project.dir, 'private/pay.txt').replaceAll(' ', '\\ ')}` });
+  const { stderr } = await project.run(['-p', 'Go.']);
+  const sent = JSON.stringify(project.requests('/')[0]!.body);
+  expect([sent.includes('Use tabs.'), sent.includes('The payroll.')]).toEqual([true, false]);
+  expect(stderr).toContain('pay.txt is not read as instructions: it matches `Read(./private/**)`');
 });

@@ -1,13 +1,16 @@
 /* Finds and reads instruction files, such as AGENTS.md. */
 import { createHash } from 'node:crypto';
 import { existsSync, statSync } from 'node:fs';
+import { homedir } from 'node:os';
 import { dirname, join, relative, resolve } from 'node:path';
 import type { Locations } from '../../config/locations.ts';
 import { repositoryAround } from '../../config/repository.ts';
 import { orElse, type Warn } from '../../core/errors.ts';
+import { isWithinGlobLimits } from '../../core/globs.ts';
 import { markdownFilesIn } from '../../core/markdown-files.ts';
 import { isUnder } from '../../core/paths.ts';
 import { ANYWHERE } from '../../core/project-file.ts';
+import { globsOf, matcherOfGlobs, type RuleRoots } from '../../core/rule-globs.ts';
 import type { FoundInstructions, InstructionFile, InstructionQuery } from '../protocol.ts';
 import { readWithImports, type Reading } from './instruction-imports.ts';
 import { ruleApplies } from './rule-paths.ts';
@@ -28,7 +31,7 @@ const COARSEST_CLOCK_MS = 1000;
 const searched = new Map<string, { changedAt: number; names: string[] }>();
 
 /** The instruction files of every folder from the repository's root down to `folder`, to each of `paths`, and to each of `known`. */
-export function findInstructions({ folder, paths, known }: InstructionQuery): FoundInstructions {
+export function findInstructions({ folder, paths, known, denied }: InstructionQuery): FoundInstructions {
   const root = repositoryAround(folder) ?? folder;
   const touched = paths.map((path) => resolve(folder, path));
   const folders = new Set<string>();
@@ -39,7 +42,8 @@ export function findInstructions({ folder, paths, known }: InstructionQuery): Fo
   };
   for (const path of [folder, ...known.map((file) => join(root, file)), ...touched]) descend(path);
   const warnings: string[] = [];
-  const reading: Reading = { root, seen: new Set(), warn: (message) => void warnings.push(message) };
+  const ruleAgainst = denyingRuleOf(denied, { checkouts: [root], home: homedir() });
+  const reading: Reading = { root, seen: new Set(), ruleAgainst, warn: (message) => void warnings.push(message) };
   const instructions = [...folders].flatMap((each) => {
     const own = readFolder(each, reading);
     if (!namesIn(each).includes(RULES)) return own;
@@ -54,11 +58,12 @@ export function findInstructions({ folder, paths, known }: InstructionQuery): Fo
  * above the project. `paths` are relative to the project.
  */
 export function findUserInstructions(
-  { home, codexHome, claudeHome, project }: Locations,
-  { paths, known }: Omit<InstructionQuery, 'folder'>,
+  { home, codexHome, claudeHome, project, userHome }: Locations,
+  { paths, known, denied }: Omit<InstructionQuery, 'folder'>,
   warn: Warn,
 ): InstructionFile[] {
-  const reading: Reading = { root: ANYWHERE, seen: new Set(), warn };
+  const ruleAgainst = denyingRuleOf(denied, { checkouts: [project], home: userHome });
+  const reading: Reading = { root: ANYWHERE, seen: new Set(), ruleAgainst, warn };
   const readAbove = (folder: string): InstructionFile[] => {
     if (dirname(folder) === folder) return [];
     // A folder above may be shared, as /tmp is, or be a stranger's repository.
@@ -73,6 +78,12 @@ export function findUserInstructions(
     ...readRules(join(claudeHome, 'rules'), reading, { paths, known: known.map((file) => file.slice(1)) }),
     ...readAbove(dirname(project)),
   ].map((found) => ({ ...found, file: join(ANYWHERE, found.file) }));
+}
+
+/** A rule whose path is too hard to match denies every path. */
+function denyingRuleOf(denied: InstructionQuery['denied'], roots: RuleRoots): Reading['ruleAgainst'] {
+  return (file) =>
+    denied?.find(({ path }) => !isWithinGlobLimits(path) || matcherOfGlobs(globsOf(path, roots))(file))?.origin;
 }
 
 function readFolder(folder: string, reading: Reading): InstructionFile[] {

@@ -26,11 +26,13 @@ export interface Reading {
   root: string;
   /** The real paths of the files that have been read, none of which is read again. */
   seen: Set<string>;
+  /** Names the rule that keeps a path from being read, if one does. */
+  ruleAgainst: (path: string) => string | undefined;
   warn: Warn;
 }
 
 /** A file's text. An import that is a whole line is replaced by its file, and any other is followed by it. */
-export function readWithImports(file: string, { root, seen, warn }: Reading): string | undefined {
+export function readWithImports(file: string, { root, seen, ruleAgainst, warn }: Reading): string | undefined {
   let imports = 0;
   let room = 2 * LARGEST_BYTES;
 
@@ -38,6 +40,12 @@ export function readWithImports(file: string, { root, seen, warn }: Reading): st
     const real = orElse(path, () => realpathSync(path));
     if (seen.has(real)) return '';
     const skip: Warn = (reason) => warn(`${path} is not read as instructions: ${reason}.`);
+    // A rule for the folder of an instruction file, such as ~/.claude, is not meant to turn that file off.
+    const rule = (depth > 0 && ruleAgainst(path)) || (real !== path && ruleAgainst(real));
+    if (rule) {
+      skip(`it matches ${rule}`);
+      return undefined;
+    }
     const bytes = catchUnreadable(() => readProjectFile(path, { root, maxBytes: LARGEST_BYTES, cut: true }), skip);
     const lines = bytes && decodeLines(bytes);
     if (!lines || lines.some((line) => line.includes('\0'))) return undefined;
