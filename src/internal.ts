@@ -24,6 +24,7 @@ export { countChanges, diffOfFragment, diffOfTexts, hunksWithin, type FileDiff }
 export { findProgram } from './core/find-program.ts';
 export { parseJson } from './core/json.ts';
 export { fromHome } from './core/paths.ts';
+export { shellWord } from './core/shell-word.ts';
 export { plural, someOf } from './core/text.ts';
 export { dollars, promptTokens } from './core/usage.ts';
 export type { WorkerEvent, WorkerOptions } from './fleet/worker/options.ts';
@@ -45,6 +46,7 @@ export type { WaysToStart } from './commands/ways-to-start.ts';
 export type { ControlConnection } from './session/control/socket.ts';
 export type { Diagnosis } from './commands/diagnosis.ts';
 export type { DoctorOptions } from './commands/doctor.ts';
+export type { Spending } from './session/control/spending.ts';
 export type { McpState } from './session/control/mcp-states.ts';
 export type { ViewUpdate } from './session/control/view-update.ts';
 export type { ChatOptions } from './session/options.ts';

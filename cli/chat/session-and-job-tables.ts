@@ -1,14 +1,19 @@
 import type { Tree } from '../../src/index.ts';
-import { promptTokens, type ViewUpdate } from '../../src/internal.ts';
+import { promptTokens, type Spending, type ViewUpdate } from '../../src/internal.ts';
 import { columns, headedTable } from '../tui/columns.ts';
 import { budgetNote, cost, count, tokens } from '../tui/format-numbers.ts';
 import { oneLine } from '../tui/text.ts';
 import { paint } from './style.ts';
 
-const MAX_AGENTS = 20;
+const MAX_ROWS = 20;
 
-/** What `/session` prints: the session's title and links, its usage, and the agents that cost most. */
-export function sessionLines(id: string, { meta, usage, agent }: ViewUpdate, { agents, budget }: Tree): string[] {
+/** What `/session` prints: the session's title and links, its usage, and what cost most, by agent and model. */
+export function sessionLines(
+  id: string,
+  { meta, usage, agent }: ViewUpdate,
+  { budget }: Tree,
+  spending: Spending[],
+): string[] {
   const { inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens } = usage;
   const cacheHitRate = (used: typeof usage): string => {
     const sent = promptTokens(used);
@@ -26,12 +31,12 @@ export function sessionLines(id: string, { meta, usage, agent }: ViewUpdate, { a
     ['Cost', `${cost(usage)}${budgetNote(budget)}`],
   ].flatMap(([name = '', value]) => (value ? [[paint('dim', name), oneLine(value)]] : []));
 
-  const byCost = agents.filter(({ model }) => model).sort((a, b) => (b.usage.costUsd ?? 0) - (a.usage.costUsd ?? 0));
+  const byCost = spending.toSorted((a, b) => (b.usage.costUsd ?? 0) - (a.usage.costUsd ?? 0));
   const rows = byCost
-    .slice(0, MAX_AGENTS)
-    .map(({ path, model, usage: used }) => [path, oneLine(model ?? ''), tokens(used), cacheHitRate(used), cost(used)]);
+    .slice(0, MAX_ROWS)
+    .map(({ agent: path, model, usage: used }) => [path, oneLine(model), tokens(used), cacheHitRate(used), cost(used)]);
   const table = headedTable(['AGENT', 'MODEL', 'TOKENS', 'CACHED', 'COST'], rows, paint, [2, 3, 4]);
-  const rest = byCost.length > MAX_AGENTS ? [paint('dim', `and ${byCost.length - MAX_AGENTS} more`)] : [];
+  const rest = byCost.length > MAX_ROWS ? [paint('dim', `and ${byCost.length - MAX_ROWS} more`)] : [];
   return [...columns(facts), '', ...table, ...rest];
 }
 

@@ -27,6 +27,8 @@ export interface MutableAgentFacts {
   runSince?: number;
 
   usage: Usage;
+  /** `usage`, by the model that it was spent on. */
+  usageByModel: Map<string, Usage>;
   /** The usage of the agent and every agent below it. */
   subtreeUsage: Usage;
   /** What counts against the agent's budget: the known costs of its subtree, plus reservations that were never settled. */
@@ -94,6 +96,7 @@ export function newAgentFacts(spawned: RecordOf<'agent.spawned'>, paused: boolea
     restarts: [],
     isAssigned: false,
     usage: NO_USAGE,
+    usageByModel: new Map(),
     subtreeUsage: NO_USAGE,
     chargedUsd: 0,
     reservedUsd: 0,

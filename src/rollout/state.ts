@@ -201,7 +201,7 @@ export class SessionFold extends PlanRecords {
         if (reports) noteWords(reports, textOf(record.parts));
         countTurn(this.agent(record.agent), record.usage);
         this.answeredModels.add(record.model);
-        this.#spend(record.agent, record.usage);
+        this.#spend(record.agent, record.usage, record.model);
         break;
       }
       case 'summarised':
@@ -334,14 +334,15 @@ export class SessionFold extends PlanRecords {
     if (isSpawn) this.spawnCount++;
   }
 
-  #spend(address: Address, usage: Usage): void {
-    this.#count(address, usage);
+  #spend(address: Address, usage: Usage, model?: string): void {
+    this.#count(address, usage, model);
     this.#settle(address, usage.costUsd ?? this.agent(address).reservedUsd);
   }
 
-  #count(address: Address, usage: Usage): void {
+  #count(address: Address, usage: Usage, model = this.agent(address).model): void {
     const agent = this.agent(address);
     agent.usage = addUsage(agent.usage, usage);
+    if (model) agent.usageByModel.set(model, addUsage(agent.usageByModel.get(model) ?? NO_USAGE, usage));
     this.usage = addUsage(this.usage, usage);
     this.spentUsd += usage.costUsd ?? 0;
     for (const above of this.#selfAndAncestors(address)) above.subtreeUsage = addUsage(above.subtreeUsage, usage);

@@ -113,7 +113,7 @@ test('commands answer as in other agents, and give way to a skill of the same na
     ['/copy', /Asked the terminal/],
     ['/export out.md', /Wrote out\.md/],
     ['/export README.md', /never overwritten/],
-    ['/trust', /mcp\.ref =[^]*Trust them\?/],
+    ['/trust', /\? \.mcp\.json\n +- server ref: node\s[^]*Trust them\?/],
   ];
   for (const [typed, answer] of answers) {
     await enter(typed);
@@ -168,6 +168,44 @@ test('/review starts an agent that can only read, and /plan drafts a plan and ru
   press('Down', 'Enter');
   await shows('/plan is done');
   expect(project.has('walrus')).toBe(true);
+});
+
+test('/cost tells models apart, and a draft uses up the budget', async () => {
+  const draft = { ...says(plan('true', '- [ ] a: A')), usage: { input: 0, output: 1_000_000 } };
+  const project = await Project.create({
+    server: { respond: ({ index }) => (index < 2 ? counting.respond({ index }) : draft) },
+  });
+  const { enter, press, shows } = inTerminal(project, ['-m', 'haiku', '--budget', '5', 'One.']);
+  await shows('Answer 1.');
+  await project.reaches({ '/': 'done' });
+  await enter('/model sonnet');
+  await shows('now lab/claude-sonnet');
+  await enter('Two.');
+  await shows('Answer 2.');
+  await enter('/plan Spend');
+  await shows('Run it now?');
+  press('Enter');
+  await enter('/plan More');
+  await shows("The chat's budget is spent.");
+  expect(project.server.requests.map(({ model }) => model.split('-')[1])).toEqual(['haiku', 'sonnet', 'sonnet']);
+  await enter('/cost');
+  await shows(/^\/ +lab\/claude-sonnet\S+ +1\.00M .*\n\/ +lab\/claude-haiku/m);
+});
+
+test('the MCP servers that fail are named in one warning, which neither /clear nor resuming repeats', async () => {
+  const config = ['a', 'b', 'c'].map((name) => `[mcp.${name}]\ncommand = "no-such-${name}"`).join('\n');
+  const project = await Project.create({ config, server: counting });
+  const { stderr } = await project.run(['-p', 'One.']);
+  expect(stderr).toContain('no-such-c');
+  const { enter, shows, screen } = inTerminal(project, ['-c']);
+  await shows('Answer 1.');
+  await enter('/clear');
+  await shows('── Session');
+  await enter('Two.');
+  await shows('Answer 2.');
+  expect(screen().match(/.*left out.*/g)).toEqual([
+    expect.stringMatching(/3 MCP servers .*: a, b, c\. \/mcp says why/),
+  ]);
 });
 
 test('a chosen model is kept for chats alone, and resuming opens what was used last', async () => {

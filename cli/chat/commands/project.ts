@@ -4,7 +4,8 @@ import { MycoError } from '../../../src/index.ts';
 import { pendingTrust, startDraft } from '../../../src/internal.ts';
 import { usageError } from '../../output.ts';
 import { cost } from '../../tui/format-numbers.ts';
-import { paint, revealControls, wrapWithBullet } from '../style.ts';
+import { revealControls } from '../style.ts';
+import { trustLines } from '../trust-lines.ts';
 import type { View } from '../view.ts';
 import { printNote, requireIdleChat, requireOwnChat, type SlashCommand } from './command.ts';
 import { freeMarkdownName, pathOf } from './new-files.ts';
@@ -55,10 +56,7 @@ export const PROJECT_COMMANDS: SlashCommand[] = [
       const { settings, accept } = await pendingTrust(requireOwnChat(view).options);
       if (settings.length === 0) return printNote(view, 'No setting of this project is waiting for trust.');
       requireIdleChat(view);
-      const lines = settings.map(({ key, value, source }) => `${key} = ${JSON.stringify(value)}  # ${source}`);
-      view.print(
-        ...lines.flatMap((line) => wrapWithBullet(paint('yellow', '?'), revealControls(line), view.display.width)),
-      );
+      view.print(...trustLines(settings, view.options.cwd ?? process.cwd(), view.display.width));
       const answer = await view.display.choose('These can run commands, redirect keys or loosen guards. Trust them?', [
         { value: 'no', label: 'No' },
         { value: 'yes', label: 'Yes, until any of them changes' },

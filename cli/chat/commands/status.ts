@@ -59,5 +59,6 @@ export const STATUS_COMMANDS: SlashCommand[] = [
 ];
 
 async function printUsage(view: SlashContext): Promise<void> {
-  printTable(view, sessionLines(view.session.id, view.latest, await (await view.control()).tree()));
+  const control = await view.control();
+  printTable(view, sessionLines(view.session.id, view.latest, await control.tree(), await control.spending()));
 }

@@ -3,6 +3,7 @@ import { childOf, isWithin, ROOT, type Address } from '../../core/address.ts';
 import { MycoError } from '../../core/errors.ts';
 import { resolveAddress } from '../../mailbox/addresses.ts';
 import { notRunning, type Control } from '../../session/control/socket.ts';
+import { spendingOf } from '../../session/control/spending.ts';
 import { alreadyEnded, INTERRUPT_MESSAGE } from '../../session/control/handlers.ts';
 import { buildViewUpdate, type RecentEvents, type LiveState } from '../../session/control/view-update.ts';
 import { treeOf } from '../../session/control/views.ts';
@@ -97,6 +98,7 @@ export function fleetControls(session: string, follower: Follower, recentEvents:
       await waitFor(() => requests.every((request) => state.approvals.get(request.id)?.decision));
       return requests.map((request) => request.id);
     },
+    spending: async () => spendingOf(state.agents.values()),
     // The MCP servers of a run on a fleet are those of its workers.
     prompts: async () => [],
     completePrompt: async () => [],

@@ -15,6 +15,7 @@ import type { Hooks } from '../../tool-runtime/hooks.ts';
 import type { HostTools } from '../../tool-runtime/host-tools.ts';
 import { contextUseOf } from './context-use.ts';
 import { mcpStatesOf } from './mcp-states.ts';
+import { spendingOf } from './spending.ts';
 import { reviewRequestFor } from './review-request.ts';
 import type { Control } from './socket.ts';
 import { buildViewUpdate, type ViewUpdateDeps } from './view-update.ts';
@@ -74,6 +75,7 @@ export function createControlHandlers(deps: ControlDeps, preflight: Preflight): 
     prompts: async () => deps.extensions.mcp?.prompts.commands() ?? [],
     completePrompt: async ({ line }) => deps.extensions.mcp?.prompts.complete(line) ?? [],
     contextUse: ({ agent }) => contextUseOf(registry.find(agent).address, rollout),
+    spending: async () => spendingOf(rollout.state.agents.values()),
     mcpStates: async () => redacted(mcpStatesOf(preflight.config, deps.extensions.mcp), deps.redact),
     async steer({ agent: name, text: words, interrupt, attachments = [] }, signal) {
       const agent = registry.find(name);

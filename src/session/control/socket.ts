@@ -12,6 +12,7 @@ import { WakingTimer } from '../../core/waking-timer.ts';
 import { uncommittedChangesSchema } from '../../git/uncommitted-changes.ts';
 import { contextUseSchema } from './context-use.ts';
 import { mcpStateSchema } from './mcp-states.ts';
+import { spendingSchema } from './spending.ts';
 import { viewQuerySchema, viewUpdateSchema } from './view-update.ts';
 import { treeSchema } from './views.ts';
 
@@ -70,6 +71,7 @@ const controlContract = {
     result: z.object({ reviewer: z.string(), subject: z.string() }),
   },
   contextUse: { params: z.object({ agent: z.string() }), result: contextUseSchema },
+  spending: { params: z.void(), result: z.array(spendingSchema) },
   mcpStates: { params: z.void(), result: z.array(mcpStateSchema) },
   /** The prompts of the MCP servers, as commands, and what may take the place of the last word of one that is being typed. */
   prompts: {
