@@ -212,7 +212,11 @@ export class GitWorkspace implements Workspace {
     if (!this.#isForUser || hasUserCommits || !isDue) return undefined;
 
     if (isAnyPostponed) this.#mergeGate.forgetAll();
-    const result = await this.#freshCheck(signal).run(tip);
+    // Seldom does a task follow, so the time that the check takes is used to clear up.
+    const removals = [...this.#pools.values()].map((pool) => ignoringFailure(() => pool.removeIdle()));
+    const result = await this.#freshCheck(signal)
+      .run(tip)
+      .finally(() => Promise.all(removals));
     const waiting = isAnyPostponed ? all.filter(({ status }) => status === 'pending') : [];
     const takenBack = [...result.takenBack, ...waiting.map(({ address }) => address)];
     if (takenBack.length > 0) return { ...result, takenBack };

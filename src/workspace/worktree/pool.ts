@@ -104,6 +104,11 @@ export class WorktreePool {
     else await this.#remove(worktree.folder);
   }
 
+  /** Removes the worktrees that wait for another task. */
+  async removeIdle(): Promise<void> {
+    await Promise.all(this.#idle.splice(0).map(({ folder }) => this.#remove(folder)));
+  }
+
   /** Removes every worktree, including those from earlier runs of the session, unless it has work to keep. */
   async close(): Promise<void> {
     for (const { stop } of this.#prepared) stop.abort();
