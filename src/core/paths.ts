@@ -1,6 +1,6 @@
 /** Whether `path` is `folder` or inside it. Both must be absolute, and links are not followed. */
 export function isUnder(path: string, folder: string): boolean {
-  return path === folder || path.startsWith(folder.replace(/\/?$/, '/'));
+  return path.startsWith(folder) && (path === folder || folder.endsWith('/') || path[folder.length] === '/');
 }
 
 /** Expands a leading `~` to `home`. */

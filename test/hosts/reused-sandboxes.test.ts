@@ -1,6 +1,8 @@
-import { existsSync, mkdirSync, readFileSync, rmSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test, type TestContext } from 'vitest';
+import { textOf } from '../../src/core/messages.ts';
+import type { Edit } from '../../src/hosts/protocol.ts';
 import { startMachines } from '../support/host.ts';
 import { needs } from '../support/processes.ts';
 import { scratch } from '../support/scratch.ts';
@@ -13,14 +15,23 @@ function startConfined(context: TestContext) {
     guarded: [],
     hidden: [],
     visible: [],
-    temp: scratch(),
+    temp: join(scratch(), 'temp'),
     network: false,
     passEnv: [],
   };
   const exec = (argv: [string, ...string[]], more = {}, signal?: AbortSignal) =>
     hostPool.local.api.exec({ argv, cwd, confinement, timeoutSeconds: 600, ...more }, signal);
   const sh = (script: string, more = {}, signal?: AbortSignal) => exec(['sh', '-c', script], more, signal);
-  return { cwd, confinement, exec, sh };
+  const edit = async (path: string, wanted: Edit, rules = {}) => {
+    const request = {
+      path,
+      edit: wanted,
+      outputBytes: 1000,
+      confinement: { ...confinement, isForModel: true, ...rules },
+    };
+    return textOf((await hostPool.local.api.edit(request)).content);
+  };
+  return { cwd, confinement, exec, sh, edit };
 }
 
 test('confined programs share a sandbox, and each has its own arguments, input, output and status', async (context) => {
@@ -64,4 +75,30 @@ test('a sandbox is not reused under other rules, or for a folder that has been m
   mkdirSync(cwd);
   await sh('echo three > file');
   expect(readFileSync(join(cwd, 'file'), 'utf8')).toBe('three\n');
+});
+
+test('an editor that is kept does not show a secret that has appeared, or has been made anew', async (context) => {
+  const { cwd, edit } = startConfined(context);
+  const secret = join(cwd, 'secret');
+  const view = () => edit(secret, { command: 'view' }, { hidden: [secret] });
+  await expect(view()).rejects.toThrow('does not exist');
+  for (const text of ['first', 'second']) {
+    writeFileSync(secret, text);
+    await expect(view()).rejects.toThrow('EACCES');
+    rmSync(secret);
+  }
+});
+
+test('agents in one folder share an editor, and each edits in its own temporary folder', async (context) => {
+  const { cwd, edit } = startConfined(context);
+  const parent = scratch();
+  const agents = ['a', 'b', 'c'].map((name) => ({ temp: join(parent, name) }));
+  // The mounts of two sandboxes have different ids.
+  const mounts = await Promise.all(agents.map((agent) => edit('/proc/self/mountinfo', { command: 'view' }, agent)));
+  expect(new Set(mounts).size).toBe(1);
+  symlinkSync('/tmp/note', join(cwd, 'link'));
+  for (const [index, path] of ['/tmp/note', '/var/tmp/note', join(cwd, 'link')].entries()) {
+    await edit(path, { command: 'create', file_text: path }, agents[index]);
+    expect(readFileSync(join(agents[index]?.temp ?? '', 'note'), 'utf8')).toBe(path);
+  }
 });

@@ -7,12 +7,12 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { CA_VARIABLES } from '../../core/certificates.ts';
 import { startOf } from '../../core/cuts.ts';
-import { MycoError, toolFailure } from '../../core/errors.ts';
+import { errorInfoSchema, MycoError, toolFailure } from '../../core/errors.ts';
 import { contentSchema, type Content } from '../../core/messages.ts';
 import { tooSlow } from '../browse/failures.ts';
 import type { PageRequest } from '../protocol.ts';
 import { refusalsIn } from '../sandbox/denials.ts';
-import { exec, parseChildAnswer, type ExecParams } from './commands.ts';
+import { exec, type ExecParams } from './commands.ts';
 import type { Processes } from './processes.ts';
 
 const folders = new Set<string>();
@@ -32,11 +32,10 @@ export async function browseInChild(
   if (result.ending === 'cancelled') throw toolFailure('Browsing was cancelled.');
   if (result.exitCode !== 0) throw toolFailure(`Browsing failed: ${startOf(result.stderr.trim(), 1000)}`);
   const [refusal] = refusalsIn(result.stderr);
-  try {
-    return parseChildAnswer(result.stdout, contentSchema);
-  } catch (error) {
-    throw refusal ? new MycoError('PermissionDenied', refusal) : error;
-  }
+  const answer: unknown = JSON.parse(result.stdout);
+  const error = errorInfoSchema.safeParse(answer).data;
+  if (!error) return contentSchema.parse(answer);
+  throw refusal ? new MycoError('PermissionDenied', refusal) : MycoError.fromJSON(error);
 }
 
 function childCommand(program: string, request: PageRequest, temp: string): ExecParams {

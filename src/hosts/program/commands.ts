@@ -1,6 +1,5 @@
 /* Serves the `shell` and `exec` calls. */
-import type * as z from 'zod';
-import { errorInfoSchema, MycoError, toolFailure } from '../../core/errors.ts';
+import { toolFailure } from '../../core/errors.ts';
 import type { HostApi } from '../protocol.ts';
 import { LiveOutput } from './live-output.ts';
 import { BoundedOutput } from './output.ts';
@@ -54,12 +53,4 @@ export async function exec(
   // The caller will parse the output, so part of it would be a wrong answer.
   if (bytes > MAX_EXEC_BYTES) throw toolFailure(`${spec.argv[0]} printed over 24 MB.`);
   return { ...exit, stdout: Buffer.concat(stdout).toString(), stderr: Buffer.concat(stderr).toString() };
-}
-
-/** Parses what a child host program printed in `edit` or `browse` mode. Throws the child's error, if it printed one. */
-export function parseChildAnswer<Answer>(stdout: string, schema: z.ZodType<Answer>): Answer {
-  const answer: unknown = JSON.parse(stdout);
-  const error = errorInfoSchema.safeParse(answer).data;
-  if (error) throw MycoError.fromJSON(error);
-  return schema.parse(answer);
 }

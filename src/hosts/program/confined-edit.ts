@@ -1,49 +1,119 @@
 /*
- * A confined agent's edit is made by a child host program, inside the agent's sandbox. Checking paths outside the sandbox would
- * need a second set of rules, and a link could be swapped in after the check.
+ * A confined agent's edit is made by an editor: a child host program that stays inside the agent's sandbox. Checking paths outside
+ * the sandbox would need a second set of rules, and a link could be swapped in after the check.
  */
-import { text } from 'node:stream/consumers';
-import { asCallError, toolFailure } from '../../core/errors.ts';
-import { editAnswerSchema, editRequestSchema, pathsOfPatch, type Confinement, type HostApi } from '../protocol.ts';
-import { exec, parseChildAnswer, type ExecParams } from './commands.ts';
+import { dirname, join } from 'node:path';
+import { PassThrough } from 'node:stream';
+import { endOf } from '../../core/cuts.ts';
+import { asCallError, messageOf, orElse, toolFailure } from '../../core/errors.ts';
+import { createFrameLink } from '../../core/ndjson.ts';
+import { isUnder } from '../../core/paths.ts';
+import { client, serve, type Api, type Call } from '../../core/rpc.ts';
+import { WakingTimer } from '../../core/waking-timer.ts';
+import { hostContract, pathsOfPatch, type Confinement, type HostApi } from '../protocol.ts';
+import { TEMPORARY } from '../sandbox/temp-folders.ts';
 import { edit } from './editor.ts';
+import { KeptSandbox, KeptSandboxes, type SandboxSpec } from './kept-sandboxes.ts';
+import { realPath } from './paths.ts';
 import type { Processes } from './processes.ts';
 
 const TIMEOUT_SECONDS = 120;
+const MOST_IDLE_EDITORS = 32;
+const STDERR_CHARS = 2000;
 
-/** The latest edit of each file. The next edit waits for it, or both could pass the stamp check and overwrite each other. */
-const changes = new Map<string, Promise<unknown>>();
+const editorContract = { edit: hostContract.edit };
 
-export async function editConfined(
-  processes: Processes,
-  program: string,
-  request: Parameters<HostApi['edit']>[0],
-  confinement: Confinement,
-): ReturnType<HostApi['edit']> {
-  const paths = request.edit.command === 'patch' ? request.edit.files.flatMap(pathsOfPatch) : [request.path];
-  const launch: ExecParams = {
-    argv: [process.execPath, program, 'edit'],
-    cwd: '/',
-    env: { NODE_OPTIONS: '' },
-    stdin: JSON.stringify(request),
-    timeoutSeconds: TIMEOUT_SECONDS,
-    confinement: { ...confinement, allowedHosts: undefined, visible: [...confinement.visible, program] },
-  };
-  const turn = Promise.allSettled(paths.flatMap((path) => changes.get(path) ?? [])).then(() => exec(processes, launch));
-  if (request.edit.command !== 'view') for (const path of paths) changes.set(path, turn);
-  const { exitCode, stdout, stderr } = await turn.finally(() => {
-    for (const path of paths) if (changes.get(path) === turn) changes.delete(path);
-  });
-  if (exitCode !== 0) throw toolFailure(`The edit failed in its sandbox: ${stderr.trim()}`);
-  return parseChildAnswer(stdout, editAnswerSchema);
+type Request = Parameters<HostApi['edit']>[0];
+type Answer = ReturnType<HostApi['edit']>;
+
+export class ConfinedEditors {
+  readonly #editors = new KeptSandboxes<Editor>(MOST_IDLE_EDITORS);
+  /**
+   * The latest call for each editor, and the latest change of each file. The next waits for it: otherwise it would start a second
+   * editor, or both could pass the stamp check and overwrite each other.
+   */
+  readonly #latest = new Map<string, Promise<unknown>>();
+
+  constructor(
+    private readonly processes: Processes,
+    private readonly program: string,
+  ) {}
+
+  edit(request: Request, confinement: Confinement): Answer {
+    const paths = request.edit.command === 'patch' ? request.edit.files.flatMap(pathsOfPatch) : [request.path];
+    const spec = this.#editorFor(paths, confinement);
+    const identity = JSON.stringify(spec.confinement);
+    const open = (): Editor => new Editor(this.processes, spec);
+    const earlier = [identity, ...paths].flatMap((key) => this.#latest.get(key) ?? []);
+    const turn = Promise.allSettled(earlier).then(() =>
+      this.#editors.use(identity, open, (editor) => editor.edit(request)),
+    );
+    const held = request.edit.command === 'view' ? [identity] : [identity, ...paths];
+    for (const key of held) this.#latest.set(key, turn);
+    return turn.finally(() => {
+      for (const key of held) if (this.#latest.get(key) === turn) this.#latest.delete(key);
+    });
+  }
+
+  /** The sandboxes of agents in one folder differ only in their temporary folders, so those agents share an editor for all else. */
+  #editorFor(paths: string[], confinement: Confinement): SandboxSpec {
+    const { temp, visible } = confinement;
+    const places = paths.flatMap((path) => [path, orElse(path, () => realPath(path))]);
+    const needsTemp = places.some((path) => touchesTemp(path, confinement));
+    return {
+      argv: [process.execPath, this.program, 'edit'],
+      cwd: '/',
+      env: { NODE_OPTIONS: '' },
+      confinement: {
+        ...confinement,
+        temp: needsTemp ? temp : join(dirname(temp), 'editors'),
+        allowedHosts: undefined,
+        visible: [...visible, this.program],
+      },
+    };
+  }
 }
 
-/** The `edit` mode of the host program, which runs inside the sandbox: reads one request on stdin, and prints the answer. */
-export async function runEditMode(): Promise<void> {
-  const request = editRequestSchema.parse(JSON.parse(await text(process.stdin)));
-  try {
-    process.stdout.write(JSON.stringify(edit(request)));
-  } catch (error) {
-    process.stdout.write(JSON.stringify(asCallError(error)));
+/** Whether a path is in an agent's temporary folder, or above it. This only chooses an editor: neither may do more than the agent. */
+function touchesTemp(path: string, { temp, writable, guarded, visible }: Confinement): boolean {
+  const around = [...writable, ...guarded, ...visible].filter((folder) => isUnder(path, folder));
+  const isCovered = (root: string): boolean => around.some((folder) => folder !== root && isUnder(folder, root));
+  return [temp, ...TEMPORARY].some((root) => isUnder(root, path) || (isUnder(path, root) && !isCovered(root)));
+}
+
+class Editor extends KeptSandbox {
+  readonly #stdout = new PassThrough();
+  #stderr = '';
+  readonly #api: Api<typeof editorContract>;
+
+  constructor(processes: Processes, spec: SandboxSpec) {
+    super(processes, spec);
+    const { peer } = createFrameLink(this.#stdout, this.input, serve({}, {}));
+    this.#api = client(editorContract, peer.call);
+    void this.ended
+      .then(({ ending }) => (ending === 'exited' ? this.#stderr.trim() : 'it did not answer.'), messageOf)
+      .then((cause) => peer.close(toolFailure(`The edit failed in its sandbox: ${cause}`)));
   }
+
+  edit(request: Request): Answer {
+    const timer = new WakingTimer(TIMEOUT_SECONDS * 1000, () => this.stop.abort());
+    return this.#api.edit({ ...request, confinement: undefined }).finally(() => timer.clear());
+  }
+
+  protected onStdout(chunk: Buffer): void {
+    this.#stdout.write(chunk);
+  }
+
+  protected onStderr(chunk: Buffer): void {
+    this.#stderr = endOf(this.#stderr + chunk.toString(), STDERR_CHARS);
+  }
+}
+
+/** The `edit` mode of the host program, which runs inside the sandbox: serves edits on stdio, until stdin ends. */
+export function serveEdits(): void {
+  process.title = 'myco editor';
+  const api = serve(editorContract, { edit: async (request) => edit(request) });
+  const handle: Call = (method, params) =>
+    api(method, params).catch((error: unknown) => Promise.reject(asCallError(error)));
+  createFrameLink(process.stdin, process.stdout, handle);
 }

@@ -6,7 +6,7 @@ import { hostContract, type SandboxState } from '../protocol.ts';
 import { probeSandbox } from '../sandbox/probe.ts';
 import { channelCalls } from './channels.ts';
 import { exec, shell } from './commands.ts';
-import { editConfined } from './confined-edit.ts';
+import { ConfinedEditors } from './confined-edit.ts';
 import * as diskSpace from './disk-space.ts';
 import { edit } from './editor.ts';
 import * as files from './files.ts';
@@ -21,6 +21,7 @@ import { WatchedCommands } from './watched-commands.ts';
 export function createHostHandler(processes: Processes, program: string): Call {
   let sandbox: SandboxState | undefined;
   const sandboxes = new ReusedSandboxes(processes);
+  const editors = new ConfinedEditors(processes, program);
   const mycoHome = resolve(homedir(), process.env.MYCO_HOME || join(homedir(), '.myco'));
   const watched = new WatchedCommands();
   const [jobs, channels] = [jobCalls(processes, watched), channelCalls(processes)];
@@ -41,8 +42,7 @@ export function createHostHandler(processes: Processes, program: string): Call {
     exec: (params, signal) => exec(sandboxes.canRun(params) ? sandboxes : processes, params, signal),
     // Loaded late, so that the host starts without loading `node:tls`.
     browse: async (params, signal) => (await import('./browse.ts')).browseInChild(processes, program, params, signal),
-    edit: async (params) =>
-      params.confinement ? editConfined(processes, program, params, params.confinement) : edit(params),
+    edit: async (params) => (params.confinement ? editors.edit(params, params.confinement) : edit(params)),
   });
   return (method, params, signal) =>
     api(method, params, signal).catch((error: unknown) => Promise.reject(asCallError(error)));

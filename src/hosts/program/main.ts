@@ -1,14 +1,14 @@
 /* The entry point of the host program, which runs tools on a host. The first argument chooses the mode. */
 import { fileURLToPath } from 'node:url';
 import { attachStdio } from './attach-stdio.ts';
-import { runEditMode } from './confined-edit.ts';
+import { serveEdits } from './confined-edit.ts';
 import { serveLease } from './lease-server.ts';
 import { serveHost } from './stdio-server.ts';
 
 const program = fileURLToPath(import.meta.url);
 const [, , mode, name = '', leaseSeconds = ''] = process.argv;
 
-if (mode === 'edit') await runEditMode();
+if (mode === 'edit') serveEdits();
 else if (mode === 'browse') await (await import('../browse/read-page.ts')).runBrowseMode();
 else if (mode === 'attach') await attachStdio(program, name, leaseSeconds);
 else if (mode === 'lease') await serveLease(program, name, Number(leaseSeconds));

@@ -4,7 +4,7 @@ import { errnoOf, MycoError } from '../../core/errors.ts';
 import { isUnder } from '../../core/paths.ts';
 
 /** Where a write would really go, also when the file, its folder or the target of a link does not exist yet. */
-function realPath(path: string): string {
+export function realPath(path: string): string {
   try {
     return realpathSync.native(path);
   } catch (error) {

@@ -60,6 +60,7 @@ interface Group {
   id: number;
   tag: string;
   owner: string | undefined;
+  hasSandboxParent: boolean;
   /** Whether the command has returned, so that only background processes are left. */
   hasReturned: boolean;
   outputOpen: boolean;
@@ -112,7 +113,15 @@ export class Processes {
     const hasSandboxParent = HAS_SANDBOX_PARENT && confinement !== undefined;
     if (stdin && commandPipe) onStart?.({ stdin, commandPipe, interrupter: createInterrupter(id, hasSandboxParent) });
     else stdin?.end(spec.stdin);
-    const group: Group = { id, tag, owner: spec.owner, hasReturned: false, outputOpen: true, gateway };
+    const group: Group = {
+      id,
+      tag,
+      owner: spec.owner,
+      hasSandboxParent,
+      hasReturned: false,
+      outputOpen: true,
+      gateway,
+    };
     this.#groups.add(group);
     this.report(id, true);
     void drained.then(() => (group.outputOpen = false));
@@ -123,11 +132,6 @@ export class Processes {
     await withinDrainTime(drained);
     group.hasReturned = true;
     this.#forgetIfGone(group);
-    if (spec.owner === undefined && hasSandboxParent && !group.outputOpen && this.#groups.has(group)) {
-      // Nothing in the sandbox outlives its first process, so there is no need to search for other processes or wait for them.
-      killGroup(id);
-      this.#forget(group);
-    }
     if (spec.owner === undefined) await this.#end(group);
     return { ending, exitCode, seconds: Math.round(performance.now() - startedAt) / 1000 };
   }
@@ -158,7 +162,9 @@ export class Processes {
 
   async #end(group: Group): Promise<void> {
     if (!this.#groups.has(group)) return;
-    await terminate([group.id], group.tag);
+    // A sandbox's first process holds the output open, and nothing there outlives it, so there is nothing to search or wait for.
+    if (group.hasSandboxParent && !group.outputOpen) killGroup(group.id);
+    else await terminate([group.id], group.tag);
     this.#forget(group);
   }
 

@@ -1,88 +1,47 @@
 /*
- * Runs myco's own confined programs, which are mostly git, one after another in a sandbox that stays open for a moment. Making a
- * bubblewrap sandbox costs several times as much as such a program does, and each task runs dozens of them.
+ * Runs myco's own confined programs, which are mostly git, one after another in a sandbox that is kept open. Each task
+ * runs dozens of them.
  */
 import { randomUUID } from 'node:crypto';
-import { existsSync, statSync } from 'node:fs';
-import { isAbsolute } from 'node:path';
-import type { Writable } from 'node:stream';
+import { existsSync } from 'node:fs';
 import { onAbort } from '../../core/abort.ts';
 import { deferred } from '../../core/deferred.ts';
-import { orElse } from '../../core/errors.ts';
 import { shellWord } from '../../core/shell-word.ts';
 import { WakingTimer } from '../../core/waking-timer.ts';
 import type { Exit } from '../protocol.ts';
 import { HAS_SANDBOX_PARENT } from '../sandbox/wrap-command.ts';
+import { KeptSandbox, KeptSandboxes, type SandboxSpec } from './kept-sandboxes.ts';
 import type { Processes, ProcessSpec } from './processes.ts';
 
-const IDLE_MS = 5000;
+const MOST_IDLE_SHELLS = 64;
 /** The shell is process 2 of the sandbox's own process ids. Nowhere else may it signal every process, so there it exits. */
 const END_LEFTOVERS = '[ $$ = 2 ] || exit $status; kill -KILL -1 2>/dev/null';
 const STATUS_DIGITS = 3;
 
 type Program = Omit<ProcessSpec, 'owner' | 'onStart'> & Required<Pick<ProcessSpec, 'onStderr'>>;
-type ShellSpec = Pick<ProcessSpec, 'argv' | 'cwd' | 'env' | 'confinement'>;
 
 export class ReusedSandboxes {
-  readonly #idle = new Map<SandboxShell, { identity: string; timer: NodeJS.Timeout }>();
+  readonly #shells = new KeptSandboxes<SandboxShell>(MOST_IDLE_SHELLS);
 
   constructor(private readonly processes: Processes) {}
 
   /** Whether a program is one to run here. One that cannot start is left to `Processes`, which says why. */
-  canRun({ argv, cwd, confinement }: ShellSpec): boolean {
+  canRun({ argv, cwd, confinement }: SandboxSpec): boolean {
     return HAS_SANDBOX_PARENT && confinement !== undefined && existsSync(cwd) && !argv.join().includes('\0');
   }
 
   /** Like `Processes.run`, for a confined program. Nothing that the program starts outlives it. */
-  async run(program: Program, signal?: AbortSignal): Promise<Exit> {
-    const spec: ShellSpec = { argv: ['/bin/sh', '-s'], cwd: '/', env: program.env, confinement: program.confinement };
-    // The rules are worked out once for a sandbox, as they are for a long command, since that takes hundreds of system calls.
+  run(program: Program, signal?: AbortSignal): Promise<Exit> {
+    const spec: SandboxSpec = { argv: ['/bin/sh', '-s'], cwd: '/', env: program.env, confinement: program.confinement };
     const identity = JSON.stringify([this.processes.commandFor({ ...spec, confinement: undefined }), spec.confinement]);
-    const [idle] = [...this.#idle].find(([each, kept]) => kept.identity === identity && each.isUsable) ?? [];
-    if (idle) this.#forget(idle);
-    const shell = idle ?? new SandboxShell(this.processes, spec);
-    const exit = await shell.run(program, signal);
-    const expire = (): void => {
-      this.#forget(shell);
-      shell.close();
-    };
-    this.#idle.set(shell, { identity, timer: setTimeout(expire, IDLE_MS).unref() });
-    return exit;
-  }
-
-  #forget(shell: SandboxShell): void {
-    clearTimeout(this.#idle.get(shell)?.timer);
-    this.#idle.delete(shell);
+    const open = (): SandboxShell => new SandboxShell(this.processes, spec);
+    return this.#shells.use(identity, open, (shell) => shell.run(program, signal));
   }
 }
 
 /** A shell in a sandbox. It reads one program at a time, and prints a random marker on both outputs when the program has ended. */
-class SandboxShell {
-  #isOpen = true;
-  /** The inode of each path that the sandbox's rules are about, when it was made. */
-  readonly #inodes: Map<string, number | undefined>;
-  readonly #stop = new AbortController();
-  readonly #input = deferred<Writable>();
-  readonly #ended: Promise<Exit>;
+class SandboxShell extends KeptSandbox {
   #outputs: Record<'stdout' | 'stderr', MarkedOutput> | undefined;
-
-  constructor(processes: Processes, spec: ShellSpec) {
-    const { writable = [], guarded = [], visible = [] } = spec.confinement ?? {};
-    const mounted = processes.commandFor(spec).argv.filter((word) => isAbsolute(word));
-    this.#inodes = new Map([...mounted, ...writable, ...guarded, ...visible].map((path) => [path, inodeOf(path)]));
-    const streams = {
-      onStdout: (chunk: Buffer): void => this.#outputs?.stdout.add(chunk),
-      onStderr: (chunk: Buffer): void => this.#outputs?.stderr.add(chunk),
-    };
-    this.#ended = processes
-      .run({ ...spec, ...streams, onStart: ({ stdin }) => this.#input.resolve(stdin) }, this.#stop.signal)
-      .finally(() => (this.#isOpen = false));
-  }
-
-  /** A mount holds on to a file, and not to its path, so the sandbox is out of date once such a file has been made anew. */
-  get isUsable(): boolean {
-    return this.#isOpen && [...this.#inodes].every(([path, inode]) => inodeOf(path) === inode);
-  }
 
   async run(
     { argv, cwd, stdin = '', timeoutSeconds, onStdout, onStderr }: Program,
@@ -95,11 +54,10 @@ class SandboxShell {
     const command = `(cd ${quoted([cwd])} && exec ${quoted(argv)})`;
     const report = `printf '${marker}%0${STATUS_DIGITS}d' $status`;
     const line = `${stdin ? `${printing(stdin)} | ${command}` : `${command} </dev/null`}; status=$?`;
-    if (!signal?.aborted)
-      void this.#input.promise.then((input) => input.write(`${line}; ${END_LEFTOVERS}; ${report}; ${report} >&2\n`));
+    if (!signal?.aborted) this.input.write(`${line}; ${END_LEFTOVERS}; ${report}; ${report} >&2\n`);
 
     let hasTimedOut = false;
-    const stop = (): void => this.#stop.abort();
+    const stop = (): void => this.stop.abort();
     const timeOut = (): void => {
       hasTimedOut = true;
       stop();
@@ -110,18 +68,22 @@ class SandboxShell {
       ending: 'exited' as const,
       exitCode,
     }));
-    const first = await Promise.race([returned, this.#ended]).finally(() => {
+    const first = await Promise.race([returned, this.ended]).finally(() => {
       timer?.clear();
       unhook();
     });
-    const exit = this.#stop.signal.aborted ? await this.#ended : first;
+    const exit = this.stop.signal.aborted ? await this.ended : first;
     for (const output of [stdout, stderr]) output.flush();
     const seconds = Math.round(performance.now() - startedAt) / 1000;
     return hasTimedOut ? { ending: 'timeout', exitCode: 124, seconds } : { ...exit, seconds };
   }
 
-  close(): void {
-    void this.#input.promise.then((input) => input.end());
+  protected onStdout(chunk: Buffer): void {
+    this.#outputs?.stdout.add(chunk);
+  }
+
+  protected onStderr(chunk: Buffer): void {
+    this.#outputs?.stderr.add(chunk);
   }
 }
 
@@ -151,10 +113,6 @@ class MarkedOutput {
   flush(): void {
     this.onData(this.#withheld);
   }
-}
-
-function inodeOf(path: string): number | undefined {
-  return orElse(undefined, () => statSync(path, { throwIfNoEntry: false })?.ino);
 }
 
 function quoted(words: string[]): string {

@@ -2,8 +2,11 @@ import { statSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import picomatch from 'picomatch';
 import { orElse } from '../../core/errors.ts';
+import { getOrCreate } from '../../core/maps.ts';
 import { namesIn } from './cache-links.ts';
 import { whereMoved } from './moved-folders.ts';
+
+const matchers = new Map<string, picomatch.Matcher>();
 
 /** The files and folders on this host that `paths` stand for, in their usual places and wherever `env` has moved them. */
 export function pathsToHide(paths: string[], env: NodeJS.ProcessEnv): string[] {
@@ -16,9 +19,10 @@ export function pathsToHide(paths: string[], env: NodeJS.ProcessEnv): string[] {
 }
 
 function matchesOf(path: string): string[] {
+  if (!path.includes('*')) return [path];
   const [folder, name] = [dirname(path), basename(path)];
   const names = name.includes('*') ? namesIn(folder) : [];
   if (names.length === 0) return [path];
-  const matches = picomatch(name, { dot: true });
+  const matches = getOrCreate(matchers, name, () => picomatch(name, { dot: true }));
   return names.filter((each) => each === name || matches(each)).map((each) => join(folder, each));
 }

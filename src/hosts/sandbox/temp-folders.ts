@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { orElse } from '../../core/errors.ts';
 import { rulesFor, type Rule } from './rules.ts';
 
-const TEMPORARY = ['/tmp', '/var/tmp'];
+export const TEMPORARY = ['/tmp', '/var/tmp'];
 
 /** Subfolders of a shared temporary folder that are hidden: they hold sockets that lead out of the sandbox, or myco's worktrees. */
 const CLOSED_NAMES = /^(com\.apple\.launchd\.|tmux-|ssh-|myco-worktrees-)/;
