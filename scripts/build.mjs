@@ -27,6 +27,13 @@ const lazyBuiltins = {
       );
       return { contents: [`const all = require('${path}'); export default all;`, ...exports].join('\n') };
     });
+    // Some packages import these without `node:`. An import would be hoisted out of a module that is loaded late, unlike a require.
+    onResolve({ filter: /^(dns|https?|net|tls|url)$/ }, ({ path, kind }) =>
+      kind === 'import-statement' ? { path, namespace: 'required' } : undefined,
+    );
+    onLoad({ filter: /./, namespace: 'required' }, ({ path }) => ({
+      contents: `module.exports = require('${path}');`,
+    }));
   },
 };
 
