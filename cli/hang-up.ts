@@ -24,10 +24,13 @@ export const IGNORES_HANG_UP = isUnderNohup();
 
 /** Call once, as the process starts. */
 export function prepareForHangUp(): void {
-  // The variable says nothing about a myco that this one starts.
-  delete process.env[INHERITED];
   if (IGNORES_HANG_UP) process.on('SIGHUP', () => undefined);
   const terminals = STANDARD_STREAMS.filter((fd) => isatty(fd));
   // As it exits, Node restores the modes of each terminal that is still open, and aborts if one has hung up.
   process.on('exit', () => terminals.filter((fd) => !isatty(fd)).forEach((fd) => closeSync(fd)));
+}
+
+/** Removes the launcher's variable, which says nothing about a myco that this one starts. */
+export function forgetLauncher(): void {
+  delete process.env[INHERITED];
 }

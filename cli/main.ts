@@ -32,6 +32,7 @@ import { addWhy } from './commands/why.ts';
 import { addWorker } from './commands/worker.ts';
 import { addExamples } from './examples.ts';
 import { exitCodeOfError } from './exit-codes.ts';
+import { forgetLauncher } from './hang-up.ts';
 import { groupHelp } from './help.ts';
 import { adviceOnUnknownFlag } from './habit-flags.ts';
 import { printError, printJson } from './output.ts';
@@ -42,6 +43,7 @@ for (const stream of [process.stdout, process.stderr]) stream.on('error', () => 
 
 /** Runs the command in `process.argv`, and sets `process.exitCode`. The tests call it many times in one process. */
 export async function main(): Promise<void> {
+  forgetLauncher();
   try {
     await createProgram().parseAsync();
   } catch (thrown) {

@@ -1,8 +1,7 @@
+import { createHash } from 'node:crypto';
 import { readFile, rm, writeFile } from 'node:fs/promises';
-import { relative } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
-import { checkLateImports } from './late-imports.mjs';
 
 const root = new URL('..', import.meta.url);
 const manifest = JSON.parse(await readFile(new URL('package.json', root), 'utf8'));
@@ -17,8 +16,7 @@ const lazyBuiltins = {
       if (kind !== 'import-statement') return undefined;
       // A namespace would read every name that the building Node has, and a later Node warns of some.
       if (new RegExp(`\\* as \\w+ from ['"]${path}['"]`).test(await readFile(importer, 'utf8'))) return undefined;
-      // One for each importer, so that no chunk reads what only another needs.
-      return { path, namespace: 'builtin', suffix: `?${relative(fileURLToPath(root), importer)}` };
+      return { path, namespace: 'builtin' };
     });
     onLoad({ filter: /./, namespace: 'builtin' }, async ({ path }) => {
       const names = Object.keys(await import(path)).filter((name) => /^(?!default$)\w+$/.test(name));
@@ -84,25 +82,67 @@ const common = {
 const LAUNCHER = `#!/bin/sh
 ':' //; export MYCO_SIGHUP=ignored; trap MYCO_SIGHUP=default HUP; kill -HUP $$; exec node "$0" "$@"`;
 
+/** piscina starts threads from its own files, and the others have binaries of their own. ssh2 does without its native parts. */
+const external = [...Object.keys({ ...installed, ...manifest.peerDependencies }), 'cpu-features', '*.node'];
+
+/** The parts of the program. Each runs its modules when it is called. */
+const PARTS = `
+export const cli = () => require('./cli/main.ts');
+export const library = () => require('./src/index.ts');
+export const shard = () => require('./src/workers/builtin/shard.ts');`;
+
+/** Builds the script that cli/load-program.ts runs, and then the small modules by which each of its parts is reached. */
+async function buildProgram() {
+  const { outputFiles } = await build({
+    ...common,
+    stdin: { contents: PARTS, resolveDir: common.absWorkingDir },
+    write: false,
+    format: 'cjs',
+    // Node prints the line of an uncaught error.
+    lineLimit: 500,
+    banner: { js: '(function (require, __url, __dirname) { "use strict"; const module = {};' },
+    footer: { js: 'return module.exports; })' },
+    define: { 'import.meta.url': '__url' },
+    // A script cannot import. Without templates, only patterns and comments can hold other than ASCII, where an escape means the same.
+    supported: { 'dynamic-import': false, 'template-literal': false },
+    plugins: [quietAgentSdk, openTelemetryModules],
+    external,
+  });
+  const escaped = (letter) => `\\u${letter.charCodeAt(0).toString(16).padStart(4, '0')}`;
+  const program = outputFiles[0].text.replace(/[\x80-\uffff]/g, escaped);
+  const digest = createHash('sha256').update(program).digest('hex').slice(0, 16);
+  const exported = await build({
+    ...common,
+    entryPoints: ['src/index.ts'],
+    bundle: false,
+    write: false,
+    metafile: true,
+  });
+  await build({
+    ...common,
+    banner: {},
+    entryPoints: { myco: 'cli/bin.ts', 'load-program': 'cli/load-program.ts' },
+    define: { PROGRAM_DIGEST: JSON.stringify(digest) },
+  });
+
+  const write = (name, text) => writeFile(new URL(`dist/${name}`, root), text);
+  const entry = (part, head) =>
+    `import { loadProgram } from './load-program.js';\n${head} loadProgram('${part}').${part}()`;
+  const command = await readFile(new URL('dist/myco.js', root), 'utf8');
+  await Promise.all([
+    write('program.cjs', program),
+    write('myco.js', LAUNCHER + command.slice(command.indexOf('\n'))),
+    write('index.js', entry('library', `export const { ${Object.values(exported.metafile.outputs)[0].exports} } =`)),
+    write('shard.js', `${entry('shard', 'export default')}.default`),
+    // The tests run many commands in one process.
+    write('cli.js', entry('cli', 'export const { main } =')),
+  ]);
+}
+
 await rm(new URL('dist', root), { recursive: true, force: true });
 await Promise.all([
-  // Split, so that each command loads only its own part. piscina starts threads from its own files, so it stays outside.
-  build({
-    ...common,
-    entryPoints: {
-      myco: 'cli/bin.ts',
-      // `myco` loads this late in any case. As an entry it has a fixed name, by which the tests import it.
-      cli: 'cli/main.ts',
-      index: 'src/index.ts',
-      shard: 'src/workers/builtin/shard.ts',
-      search: 'src/search/program/main.ts',
-    },
-    splitting: true,
-    plugins: [lazyBuiltins, quietAgentSdk, openTelemetryModules, checkLateImports],
-    // So do the packages with binaries of their own. ssh2 does without its native parts.
-    external: [...Object.keys({ ...installed, ...manifest.peerDependencies }), 'cpu-features', '*.node'],
-    define: { __dirname: 'import.meta.dirname' },
-  }),
+  buildProgram(),
+  build({ ...common, plugins: [lazyBuiltins], entryPoints: { search: 'src/search/program/main.ts' }, external }),
   // Temporal bundles this again, for a sandbox that has nothing of Node's.
   build({
     ...common,
@@ -113,7 +153,3 @@ await Promise.all([
   // One file with no dependencies, so that it starts quickly and runs wherever Node does.
   build({ ...common, plugins: [lazyBuiltins], entryPoints: { host: 'src/hosts/program/main.ts' } }),
 ]);
-
-const command = new URL('dist/myco.js', root);
-const bundled = await readFile(command, 'utf8');
-await writeFile(command, LAUNCHER + bundled.slice(bundled.indexOf('\n')));

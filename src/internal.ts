@@ -1,9 +1,7 @@
 /* What the CLI needs besides the library. The package does not export this file, so it may change. */
 import type { ChatInputSources } from './commands/chat-input-sources.ts';
 import type { MemoryFolder } from './context/memory.ts';
-import type { ToolCall } from './core/messages.ts';
 import type { ChatOptions } from './session/options.ts';
-import type { PlainCall } from './tools/recorded-calls.ts';
 
 export { BUILT_IN_AGENT_NAMES } from './config/agent-profiles.ts';
 export {
@@ -84,10 +82,6 @@ export const pendingTrust = lazy(async () => (await import('./commands/config.ts
 export const sessionsByLastUse = lazy(async () => (await import('./session/last-used.ts')).sessionsByLastUse);
 export const signInToMcp = lazy(async () => (await import('./commands/mcp-sign-in.ts')).signInToMcp);
 export const signOutOfMcp = lazy(async () => (await import('./commands/mcp-sign-in.ts')).signOutOfMcp);
-
-/** Loads the reader of recorded tool calls, which needs every tool. */
-export const loadCallReader = async (): Promise<(call: ToolCall) => PlainCall[]> =>
-  (await import('./tools/recorded-calls.ts')).plainCallsOf;
 
 export async function openChatInputSources(options: ChatOptions = {}): Promise<ChatInputSources> {
   return new (await import('./commands/chat-input-sources.ts')).ChatInputSources(options);

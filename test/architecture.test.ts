@@ -40,9 +40,11 @@ test('a folder imports only from the rows below its own', () => {
   expect(crossing.filter(({ file, target }) => rowOf(target) <= rowOf(file))).toEqual([]);
 });
 
-test('the CLI is built on those two files alone', () => {
+test('the CLI is built on those two files, and the reader of tool calls', () => {
   const used = imports.filter(({ file, target }) => file.startsWith('cli/') && target.startsWith('src/'));
-  expect(new Set(used.map(({ target }) => target))).toEqual(new Set(['src/index.ts', 'src/internal.ts']));
+  expect(new Set(used.map(({ target }) => target))).toEqual(
+    new Set(['src/index.ts', 'src/internal.ts', 'src/tools/recorded-calls.ts']),
+  );
 });
 
 test('no file imports itself, however indirectly, not even for a type', () => {

@@ -1,7 +1,7 @@
 import * as z from 'zod';
-import { loadCallReader, type ToolCall } from '../../src/internal.ts';
-
-const plainCallsOf = await loadCallReader();
+import type { ToolCall } from '../../src/internal.ts';
+// Not by way of `internal.ts`, since every command would then load every tool.
+import { plainCallsOf } from '../../src/tools/recorded-calls.ts';
 
 const optionalText = z.string().optional().catch(undefined);
 const inputSchema = z.object({

@@ -5,11 +5,9 @@ import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { reports, run } from '../support/acp-agent/index.ts';
 import { ON_AGENT, projectWithAgent } from '../support/acp-agent/project.ts';
-import { REPOSITORY } from '../support/build.ts';
 import { startCollector } from '../support/collector.ts';
 import { plan, Project } from '../support/project.ts';
 import { bash, calls, does, never, says } from '../support/replies.ts';
-import { writeFiles } from '../support/scratch.ts';
 
 const TOKEN = 'collector-token-5d1c9e77';
 const [TRACE, JOB] = ['a1'.repeat(16), 'b2'.repeat(8)];
@@ -103,23 +101,15 @@ test.for(['http', 'https'])('a collector that never answers over %s gets one war
   expect(stderr.match(/Traces could not be sent/g)).toHaveLength(1);
 });
 
-/** Tells of each module that is loaded. */
-const HOOKS = `import { appendFileSync } from 'node:fs';
-export const load = (url, context, next) => (appendFileSync(process.env.OUT + '/loaded', url + '\\n'), next(url, context));`;
-
 test('OpenTelemetry is loaded only if there is an endpoint, and sends protobuf by default', async () => {
   const collector = await startCollector();
   const project = await Project.create({ script: { '/': [says('Hello.'), says('Hello.')] } });
-  const probe = `require('node:module').register('./hooks.mjs', require('node:url').pathToFileURL(__filename));`;
-  writeFiles(project.out, { 'hooks.mjs': HOOKS, 'probe.mjs': `import './probe.cjs';`, 'probe.cjs': probe });
-  const dist = join(REPOSITORY, 'dist');
-  const chunks = readdirSync(dist).filter(
-    (name) => name.endsWith('.js') && readFileSync(join(dist, name), 'utf8').includes('otlp_http_span_exporter'),
-  );
+  // V8's coverage names each function that has run, and the bundle names one after each module.
+  const coverage = join(project.out, 'coverage');
   const loads = async (more: object) => {
-    const env = { NODE_OPTIONS: `--import "${join(project.out, 'probe.mjs')}"`, ...more };
-    expect((await project.run(['-p', 'Hi'], { env })).stdout).toBe('Hello.\n');
-    return chunks.some((name) => project.sign('loaded').includes(name));
+    expect((await project.run(['-p', 'Hi'], { env: { NODE_V8_COVERAGE: coverage, ...more } })).stdout).toBe('Hello.\n');
+    const ran = /"functionName":"[^"]*otlp-exporter-base[^"]*","ranges":\[{[^}]*"count":1/;
+    return readdirSync(coverage).some((name) => ran.test(readFileSync(join(coverage, name), 'utf8')));
   };
   expect(await loads({})).toBe(false);
   expect(await loads({ ...collector.env, OTEL_EXPORTER_OTLP_PROTOCOL: '' })).toBe(true);

@@ -1,4 +1,3 @@
-import module from 'node:module';
 import { availableParallelism } from 'node:os';
 import { MessageChannel } from 'node:worker_threads';
 import type { Piscina } from 'piscina';
@@ -168,11 +167,8 @@ export class Shards {
 
   async #createPool(): Promise<Piscina> {
     const { Piscina } = await import('piscina');
-    // A thread does not inherit the compile cache of its process, which Node has from version 22.
-    const compiled = (module as { getCompileCacheDir?: () => string | undefined }).getCompileCacheDir?.();
     const pool = new Piscina({
       filename: this.program,
-      env: { ...process.env, ...(compiled && { NODE_COMPILE_CACHE: compiled }) },
       minThreads: 0,
       maxThreads: MAX_THREADS,
       // With atomics, a thread blocks between tasks, which would starve the actors that live on it.
