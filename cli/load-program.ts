@@ -1,14 +1,12 @@
 /*
  * Loads `program.cjs`, the one script that holds the CLI, the library and the shard. Its modules run only when they are first
  * imported. What V8 has compiled of it is kept for the next start. Node's own compile cache would not do: Node 20 has none, and
- * it holds only the top level of a module, none of the functions that have run.
+ * it holds only the top level of a module, none of the functions that have run. This file imports nothing of myco, since
+ * that would not be kept.
  */
-import type { Script } from 'node:vm';
-
-// To import one of Node's modules is to load all of its parts, and nothing of myco is imported here, since it would not be kept.
-const fs = process.getBuiltinModule('node:fs');
-const { createRequire } = process.getBuiltinModule('node:module');
-const vm = process.getBuiltinModule('node:vm');
+import fs from 'node:fs';
+import { createRequire } from 'node:module';
+import { Script } from 'node:vm';
 
 /** The build defines this. V8 itself checks only that compiled code is of a source of the same length. */
 declare const PROGRAM_DIGEST: string;
@@ -27,7 +25,7 @@ export function loadProgram<Parts>(use: string): Parts {
   const file = `${COMPILED_FOLDER}/${PROGRAM_DIGEST}-${process.version}-${use}`;
   const kept = inPrivateFolder(() => ({ code: fs.readFileSync(file), savedAt: fs.statSync(file).mtimeMs }));
   // The build leaves only ASCII, and Latin-1 is the quickest to decode.
-  const script = new vm.Script(fs.readFileSync(filename, 'latin1'), { filename, cachedData: kept?.code });
+  const script = new Script(fs.readFileSync(filename, 'latin1'), { filename, cachedData: kept?.code });
   if (!kept || script.cachedDataRejected || Date.now() - kept.savedAt > FRESH_MS) saveSoon(script, file);
   const run = script.runInThisContext() as (require: NodeJS.Require, url: string, folder: string) => Parts;
   return run(createRequire(filename), import.meta.url, import.meta.dirname);

@@ -45,6 +45,17 @@ const quietAgentSdk = {
   },
 };
 
+/** Keeps the providers' SDKs from loading Node's fetch, which they name for its `Headers` and `FormData`. myco sends no form. */
+const sdksWithoutFetch = {
+  name: 'sdks-without-fetch',
+  setup({ onLoad }) {
+    const headerMap = JSON.stringify(fileURLToPath(new URL('src/models/adapters/header-map.ts', root)));
+    onLoad({ filter: /node_modules\/(@anthropic-ai\/sdk|openai)\/.*\.mjs$/ }, async ({ path }) => ({
+      contents: `import { HeaderMap as Headers } from ${headerMap}; class FormData {} ${await readFile(path, 'utf8')}`,
+    }));
+  },
+};
+
 /** OpenTelemetry gives Node its CommonJS, of which nothing unused can be left out. This takes its ES modules. */
 const openTelemetryModules = {
   name: 'open-telemetry-modules',
@@ -105,7 +116,7 @@ async function buildProgram() {
     define: { 'import.meta.url': '__url' },
     // A script cannot import. Without templates, only patterns and comments can hold other than ASCII, where an escape means the same.
     supported: { 'dynamic-import': false, 'template-literal': false },
-    plugins: [quietAgentSdk, openTelemetryModules],
+    plugins: [quietAgentSdk, sdksWithoutFetch, openTelemetryModules],
     external,
   });
   const escaped = (letter) => `\\u${letter.charCodeAt(0).toString(16).padStart(4, '0')}`;
@@ -120,7 +131,7 @@ async function buildProgram() {
   });
   await build({
     ...common,
-    banner: {},
+    plugins: [lazyBuiltins],
     entryPoints: { myco: 'cli/bin.ts', 'load-program': 'cli/load-program.ts' },
     define: { PROGRAM_DIGEST: JSON.stringify(digest) },
   });

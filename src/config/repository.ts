@@ -38,7 +38,8 @@ function isGitFolder(folder: string): boolean {
     VALID_HEAD.test(textIfReadable(head, POINTER) ?? '') ||
     (existsSync(folder) && orElse('', () => readlinkSync(head)).startsWith('refs/'));
   // A linked worktree keeps its objects and refs in the folder that `commondir` names.
-  const common = resolve(folder, textIfReadable(join(folder, 'commondir'), POINTER)?.trimEnd() ?? '.');
+  const pointer = join(folder, 'commondir');
+  const common = resolve(folder, (existsSync(pointer) && textIfReadable(pointer, POINTER)?.trimEnd()) || '.');
   return hasHead && ['objects', 'refs'].every((name) => existsSync(join(common, name)));
 }
 

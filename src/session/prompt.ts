@@ -70,7 +70,7 @@ export async function resolveRootSetup({ preflight }: Session): Promise<RootSetu
 
 /** Starts the root agent, in a new or resumed session. Resolves once the prompt, if there is one, is on disk. */
 export async function startRoot(
-  { supervisor, restorer, rollout, hostPool }: Session,
+  { supervisor, restorer, rollout }: Session,
   { role, model, place }: RootSetup,
   prompt: string | undefined,
   attach?: (root: LiveAgent, prompt: string) => Promise<Content>,
@@ -84,6 +84,5 @@ export async function startRoot(
     prompt && supervisor.deliver({ to: ROOT, from: USER, kind, content: [...text(prompt), ...attachments] });
   restorer.resume(root);
   await delivered;
-  hostPool.warm();
   return root;
 }

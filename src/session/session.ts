@@ -207,7 +207,11 @@ async function assemble(
     isResumed,
     otherSessions: launch.otherSessions,
     onPaused: pause,
-    onRequestStep: activityLog.onRequestStep,
+    onRequestStep(agent, step) {
+      activityLog.onRequestStep(agent, step);
+      // The host starts while the model thinks. Any sooner, it would take the cores from myco's own start.
+      if (step === 'sent') hostPool.warm();
+    },
     onFault,
   });
   events.textSource = redactedText(services.supervisor, events, secrets);

@@ -105,7 +105,10 @@ export class ContextUpdater {
     if (!found) return undefined;
     // Also read the user's folder: a worktree lacks uncommitted instruction files, and its worker starts at the root,
     // not in the user's subfolder.
-    const inUserFolder = agent.parent && findInstructions({ folder: locations.cwd, paths: [], known: [], denied });
+    const isElsewhere = agent.parent !== undefined && (host.name !== LOCAL || asked.folder !== locations.cwd);
+    const inUserFolder = isElsewhere
+      ? findInstructions({ folder: locations.cwd, paths: [], known: [], denied })
+      : undefined;
     for (const warning of [...found.warnings, ...(inUserFolder?.warnings ?? [])]) warnOnce(warning);
     const files = new Set(found.instructions.map(({ file }) => file));
     const missed = inUserFolder?.instructions.filter(({ file }) => !files.has(file)) ?? [];

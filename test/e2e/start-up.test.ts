@@ -4,10 +4,11 @@ import { Project } from '../support/project.ts';
 import { says } from '../support/replies.ts';
 import { writeFiles } from '../support/scratch.ts';
 
-/** Deprecates a name as a later Node would, and tells of the segmenter that string-width makes as it loads. */
+/** Deprecates a name as a later Node would, and tells of Node's fetch and of the segmenter that string-width makes as it loads. */
 const PROBE = `
 const tell = (words) => require('node:fs').appendFileSync(process.env.OUT + '/told', words + '\\n');
 Object.defineProperty(require('node:fs'), 'lchown', { enumerable: false, get: () => tell('deprecated name') });
+process.on('exit', () => process.moduleLoadList.some((name) => name.includes('undici')) && tell('fetch'));
 Intl.Segmenter = class extends Intl.Segmenter { told = tell('segmenter') };`;
 
 test('a command reads no part of Node that it does not use, and measures text only for a table', async () => {

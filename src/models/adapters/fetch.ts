@@ -5,6 +5,7 @@ import { onAbort } from '../../core/abort.ts';
 import { ConnectionError } from '../../core/connection-error.ts';
 import { proxyFor } from '../../core/proxy.ts';
 import { WakingTimer } from '../../core/waking-timer.ts';
+import { HeaderMap } from './header-map.ts';
 
 /*
  * The fetch that the SDKs are given. Without a proxy it uses node:http, because a real fetch's web streams take more
@@ -85,7 +86,7 @@ function asResponse(response: IncomingMessage): object {
   return {
     status,
     ok: status >= 200 && status < 300,
-    headers: new Headers(Object.entries(headers).map(([name, value]) => [name, String(value)])),
+    headers: new HeaderMap(Object.entries(headers).map(([name, value]) => [name, String(value)])),
     body: response,
     text: () => text(response),
   };

@@ -3,6 +3,7 @@ import { withTimeLimit } from '../../core/abort.ts';
 import { codeOf, fallBackTo, isNotBug } from '../../core/errors.ts';
 import { parseJson } from '../../core/json.ts';
 import { modelFetch } from '../adapters/fetch.ts';
+import { HeaderMap } from '../adapters/header-map.ts';
 import type { Model } from '../model.ts';
 import { SERVERS, type ServerApi, type ServerReport } from './servers.ts';
 
@@ -28,7 +29,7 @@ export async function askServer(model: Model, signal: AbortSignal): Promise<Serv
 export function serverApi(provider: Provider, loadingMs: number, parent: AbortSignal): ServerApi {
   const { baseUrl, apiKey } = provider;
   const root = baseUrl.replace(/\/v\d\w*$/, '');
-  const headers = new Headers({
+  const headers = new HeaderMap({
     'content-type': 'application/json',
     ...(apiKey && { authorization: `Bearer ${apiKey}` }),
     ...provider.headers,
@@ -37,7 +38,7 @@ export function serverApi(provider: Provider, loadingMs: number, parent: AbortSi
     withTimeLimit(
       limitMs,
       async (signal) => {
-        const response = await modelFetch(root + path, { ...init, headers, signal });
+        const response = await modelFetch(root + path, { ...init, headers: [...headers], signal });
         const answer = await response.text();
         if (NOT_READY.includes(response.status)) throw new Error(`The server answered ${response.status}.`);
         return response.ok ? answer : '';

@@ -59,7 +59,7 @@ export function localModelOf(
 function isLocalHost(hostname: string): boolean {
   const host = hostname.replace(/^\[|\]$/g, '');
   if (!isIP(host)) return LOCAL_NAME.test(host);
-  const familyOf = (address: string): 'ipv4' | 'ipv6' => (isIP(address) === 4 ? 'ipv4' : 'ipv6');
+  const familyOf = (address: string): 'ipv4' | 'ipv6' => (address.includes(':') ? 'ipv6' : 'ipv4');
   const ranges = new BlockList();
   for (const [network = '', bits] of LOCAL_RANGES.map((range) => range.split('/')))
     ranges.addSubnet(network, Number(bits), familyOf(network));
