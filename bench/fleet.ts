@@ -4,8 +4,9 @@ import { readdirSync } from 'node:fs';
 import { availableParallelism, cpus } from 'node:os';
 import { join } from 'node:path';
 import { TemporalServer } from '../test/support/temporal.ts';
-import { Home, setUpMyco } from './contenders.ts';
+import { setUpMyco } from './contenders.ts';
 import { round } from './figures.ts';
+import { Home } from './home.ts';
 import { msOf, type Launch } from './measure.ts';
 import { withModel, type Script } from './model.ts';
 

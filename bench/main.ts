@@ -3,21 +3,21 @@ import * as besidePeers from './beside-peers.ts';
 import { printHeading } from './figures.ts';
 import * as plans from './plans.ts';
 import * as sessions from './sessions.ts';
+import * as tokens from './tokens.ts';
 
 const BENCHMARKS = {
-  '1000': besidePeers.thousandChildren,
+  edits: sessions.viewsAndEdits,
+  programs: plans.programs,
+  plan: plans.hundredTasks,
+  large: plans.largeProject,
+  sandboxed: besidePeers.sandboxedChildren,
   '100': besidePeers.hundredChildren,
-  turns: besidePeers.fiftyTurns,
+  '1000': besidePeers.thousandChildren,
   'one-shot': besidePeers.oneShot,
-  '10000': besidePeers.tenThousandChildren,
-  plan: plans.layeredPlan,
-  batching: plans.batching,
-  appends: sessions.appends,
   controls: sessions.controls,
   resume: sessions.resume,
-  history: sessions.longHistory,
-  cache: plans.caching,
-  sandbox: sessions.sandbox,
+  tokens: tokens.tokens,
+  cache: tokens.caching,
 };
 
 const wanted = process.argv.slice(2);

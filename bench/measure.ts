@@ -7,7 +7,6 @@ import { orElse } from '../src/core/errors.ts';
 
 const SAMPLE_MS = 50;
 const PAGES_A_MEGABYTE = 256;
-const TICKS_A_SECOND = 100;
 const FORKED_AND_NOT_EXECED = 0x40;
 
 export interface Launch {
@@ -24,22 +23,29 @@ export interface Cost {
   megabytes: number;
 }
 
-export async function measure(
-  { argv, cwd, env }: Launch,
-  onStart?: (pid: number) => void,
-): Promise<Cost & { stdout: string }> {
-  const [cpuBefore, start] = [reapedCpuSeconds(), performance.now()];
-  const child = spawn(argv[0] ?? '', argv.slice(1), { cwd, env, stdio: ['ignore', 'pipe', 'pipe'] });
-  onStart?.(child.pid ?? 0);
+/**
+ * perf counts the CPU. The kernel's totals for a process's children would leave out all that runs in a sandbox, since nobody
+ * waits for the first process of its pid namespace.
+ */
+export async function measure({ argv, cwd, env }: Launch): Promise<Cost> {
+  const counted = ['stat', '--field-separator=,', '--event=duration_time,task-clock', '--', ...argv];
+  const perf = spawn('perf', counted, { cwd, env, stdio: ['ignore', 'pipe', 'pipe'] });
   let megabytes = 0;
-  const sampler = setInterval(() => (megabytes = Math.max(megabytes, megabytesUnder(child.pid ?? 0))), SAMPLE_MS);
-  const printed = Promise.all([text(child.stdout), text(child.stderr)]);
-  const [code] = (await once(child, 'exit')) as [number | null];
-  const seconds = (performance.now() - start) / 1000;
+  const sampler = setInterval(() => (megabytes = Math.max(megabytes, megabytesBelow(perf.pid ?? 0))), SAMPLE_MS);
+  const [stdout, stderr] = await Promise.all([text(perf.stdout), text(perf.stderr), once(perf, 'exit')]);
   clearInterval(sampler);
-  const [stdout, stderr] = await printed;
-  if (code !== 0) throw new Error(`${argv.join(' ')} exited with ${code}:\n${stderr.slice(-2000)}`);
-  return { seconds, cpuSeconds: reapedCpuSeconds() - cpuBefore, megabytes, stdout };
+  if (perf.exitCode !== 0)
+    throw new Error(`${argv.join(' ')} exited with ${perf.exitCode}:\n${stdout.slice(-2000)}${stderr.slice(-2000)}`);
+  const [nanoseconds, cpuMs] = [/(\d+),ns,duration_time/, /([\d.]+),msec,task-clock/].map((line) => line.exec(stderr));
+  if (!nanoseconds || !cpuMs) throw new Error(`perf has counted nothing:\n${stderr.slice(-2000)}`);
+  return { seconds: Number(nanoseconds[1]) / 1e9, cpuSeconds: Number(cpuMs[1]) / 1000, megabytes };
+}
+
+/** How many processes a command and all below it start a program in. */
+export async function countPrograms({ argv, cwd, env }: Launch): Promise<number> {
+  const log = `${env.HOME}/strace.log`;
+  await msOf({ argv: ['strace', '-f', '--seccomp-bpf', '-e', 'trace=execve', '-o', log, ...argv], cwd, env });
+  return new Set(readFileSync(log, 'utf8').match(/^\d+(?= +execve\()/gm)).size;
 }
 
 /** Only its wall time, which costs nothing to measure. */
@@ -49,14 +55,12 @@ export async function msOf({ argv: [program = '', ...args], cwd, env }: Launch):
   return performance.now() - start;
 }
 
-/** Of one process, with its threads, to the nanosecond. */
-export function cpuMsOf(pid: number): number {
-  const threads = readdirSync(`/proc/${pid}/task`);
-  return sum(threads.map((id) => parseInt(readFileSync(`/proc/${pid}/task/${id}/schedstat`, 'latin1')) / 1e6));
-}
-
 export function percentile(values: number[], share: number): number {
   return values.toSorted((a, b) => a - b)[Math.min(values.length - 1, Math.floor(values.length * share))] ?? NaN;
+}
+
+export function median(values: number[]): number {
+  return percentile(values, 0.5);
 }
 
 export function sum(values: number[]): number {
@@ -71,18 +75,15 @@ function statOf(pid: number): (field: number) => number {
   return (field) => Number(fields[field - 3] ?? 0);
 }
 
-function reapedCpuSeconds(): number {
-  const stat = statOf(process.pid);
-  return (stat(16) + stat(17)) / TICKS_A_SECOND;
-}
-
-/** A fork that has yet to start its program shares its parent's pages, and is not counted. */
-function megabytesUnder(pid: number): number {
-  const stat = statOf(pid);
+function megabytesBelow(pid: number): number {
   const children = orElse([], () => readdirSync(`/proc/${pid}/task`)).flatMap(
     (thread) => orElse('', () => readFileSync(`/proc/${pid}/task/${thread}/children`, 'latin1')).match(/\d+/g) ?? [],
   );
-  return (
-    (stat(9) & FORKED_AND_NOT_EXECED ? 0 : stat(24) / PAGES_A_MEGABYTE) + sum(children.map(Number).map(megabytesUnder))
-  );
+  return sum(children.map(Number).map((child) => megabytesOf(child) + megabytesBelow(child)));
+}
+
+/** A fork that has yet to start its program shares its parent's pages, and is not counted. */
+function megabytesOf(pid: number): number {
+  const stat = statOf(pid);
+  return stat(9) & FORKED_AND_NOT_EXECED ? 0 : stat(24) / PAGES_A_MEGABYTE;
 }

@@ -6,21 +6,32 @@ import { setTimeout as sleep } from 'node:timers/promises';
 
 /* A model server that checks nothing. The tests' strict one would take a good part of the cores that are being measured. */
 
-interface Item {
+/** A message, a part of one or a tool, in either protocol. */
+export interface Item {
   type?: string;
   name?: string;
   role?: string;
   text?: string;
   content?: string | Item[];
-  output?: unknown;
+  output?: string | Item[];
+  input?: string | object;
+  arguments?: string;
   tools?: Item[];
+  defer_loading?: boolean;
+  cache_control?: object;
+  prompt_cache_breakpoint?: object;
 }
 
 export interface Body {
-  messages?: Item[];
-  input?: Item[];
-  system?: Item[];
+  model: string;
   tools?: Item[];
+  /** Anthropic's Messages. */
+  system?: Item[];
+  messages?: Item[];
+  /** OpenAI's Responses. */
+  instructions?: string;
+  input?: Item[];
+  prompt_cache_key?: string;
 }
 
 export interface Asked {
@@ -28,6 +39,8 @@ export interface Asked {
   bytes: number;
   /** Only myco says. */
   agent: string;
+  /** Claude Code and Codex ask a model to name each session. */
+  isForTitle: boolean;
   /** The last `#WORD NUMBER` in the prompts. */
   work: string;
   number: number;
@@ -37,12 +50,16 @@ export interface Asked {
   tools: Map<string, string | undefined>;
 }
 
+export interface Call {
+  name: string;
+  /** A string is for a tool that takes free text. */
+  input: object | string;
+}
+
 export interface Answer {
-  calls?: { name: string; input: object }[];
-  /** Streamed in this many pieces of eight characters. */
-  deltas?: number;
+  /** With none, the model says that it is done. */
+  calls?: Call[];
   delayMs?: number;
-  usage?: Record<string, number>;
   /** Called as the reply starts. */
   onStart?: () => void;
 }
@@ -66,8 +83,6 @@ export async function withModel<Result>(script: Script, work: (url: string) => P
       const frames = (protocol === 'messages' ? asMessages(reply) : asResponses(reply, asked)).map(
         (event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`,
       );
-      for (const frame of reply.deltas ? frames.splice(0) : [])
-        await new Promise((sent) => response.write(frame, () => setImmediate(sent)));
       return response.end(frames.join(''));
     };
     answer().catch((error: Error) => response.destroy(error));
@@ -78,25 +93,28 @@ export async function withModel<Result>(script: Script, work: (url: string) => P
   );
 }
 
+export function partsOf(item: Item): Item[] {
+  return typeof item.content === 'string' ? [{ text: item.content }] : (item.content ?? [item]);
+}
+
 function read(json: string, agent: string): Asked {
   const body = JSON.parse(json) as Body;
   const items = body.messages ?? body.input ?? [];
-  const partsOf = (item: Item): Item[] =>
-    typeof item.content === 'string' ? [{ text: item.content }] : (item.content ?? [item]);
   const parts = items.filter(({ role }) => role !== 'assistant').flatMap(partsOf);
   const [, work = '', number] =
     [
       ...parts
         .map((part) => part.text ?? '')
         .join('\n')
-        .matchAll(/#(fan|child|loop|text) (\d+)/g),
+        .matchAll(/#(fan|child|task|text) (\d+)/g),
     ].at(-1) ?? [];
-  const results = parts.filter(({ type }) => type === 'tool_result' || type === 'function_call_output');
+  const results = parts.filter(({ type }) => type === 'tool_result' || type?.endsWith('_call_output'));
   const declared = [...(body.tools ?? []), ...items.flatMap((item) => item.tools ?? [])];
   return {
     body,
     bytes: Buffer.byteLength(json),
     agent,
+    isForTitle: /You are naming a coding session|generate a very short title/.test(json),
     work,
     number: Number(number),
     results: results.map(({ content, output }) => JSON.stringify(content ?? output)),
@@ -106,21 +124,12 @@ function read(json: string, agent: string): Asked {
   };
 }
 
-function asMessages({ calls = [], deltas = calls.length > 0 ? 0 : 1, usage = { input_tokens: 10 } }: Answer): Event[] {
-  const blocks = [
-    ...(deltas > 0
-      ? [
-          {
-            start: { type: 'text', text: '' },
-            pieces: Array.from({ length: deltas }, () => ({ type: 'text_delta', text: 'a word. ' })),
-          },
-        ]
-      : []),
-    ...calls.map(({ name, input }) => ({
-      start: { type: 'tool_use', id: `call_${++lastId}`, name, input: {} },
-      pieces: [{ type: 'input_json_delta', partial_json: JSON.stringify(input) }],
-    })),
-  ];
+function asMessages({ calls = [] }: Answer): Event[] {
+  const said = { start: { type: 'text', text: '' }, delta: { type: 'text_delta', text: 'Done.' } };
+  const called = calls.map(({ name, input }) => ({
+    start: { type: 'tool_use', id: `call_${++lastId}`, name, input: {} },
+    delta: { type: 'input_json_delta', partial_json: JSON.stringify(input) },
+  }));
   return [
     {
       type: 'message_start',
@@ -130,12 +139,12 @@ function asMessages({ calls = [], deltas = calls.length > 0 ? 0 : 1, usage = { i
         role: 'assistant',
         model: 'scripted',
         content: [],
-        usage: { ...usage, output_tokens: 1 },
+        usage: { input_tokens: 10, output_tokens: 1 },
       },
     },
-    ...blocks.flatMap(({ start, pieces }, index) => [
+    ...(called.length > 0 ? called : [said]).flatMap(({ start, delta }, index) => [
       { type: 'content_block_start', index, content_block: start },
-      ...pieces.map((delta) => ({ type: 'content_block_delta', index, delta })),
+      { type: 'content_block_delta', index, delta },
       { type: 'content_block_stop', index },
     ]),
     {
@@ -154,11 +163,12 @@ function asResponses({ calls = [] }: Answer, { tools }: Asked): Event[] {
     content: [{ type: 'output_text', text: 'Done.', annotations: [] }],
   };
   const called = calls.map(({ name, input }) => ({
-    type: 'function_call',
     call_id: `call_${++lastId}`,
     name,
     namespace: tools.get(name),
-    arguments: JSON.stringify(input),
+    ...(typeof input === 'string'
+      ? { type: 'custom_tool_call', input }
+      : { type: 'function_call', arguments: JSON.stringify(input) }),
   }));
   const output = (called.length > 0 ? called : [said]).map((item) => ({
     id: `item_${++lastId}`,

@@ -1,115 +1,152 @@
-import { createHash } from 'node:crypto';
-import { readdirSync } from 'node:fs';
-import { Home, setUpMyco } from './contenders.ts';
-import { atLeast, atMost, round } from './figures.ts';
-import { measure, sum } from './measure.ts';
-import { withModel, type Answer, type Asked, type Body, type Script } from './model.ts';
+/* Plans on a large project, with default settings: the sandbox is on, and so are the checks that cost no tokens. */
+import { execFileSync } from 'node:child_process';
+import { setUpMyco } from './contenders.ts';
+import { atMost, round } from './figures.ts';
+import { withHome, type Home } from './home.ts';
+import { countPrograms, measure, type Cost, type Launch } from './measure.ts';
+import { withModel } from './model.ts';
+import { changeFile, lineOf, pathOf, sources } from './sources.ts';
+import { asCommand } from './steps.ts';
+import { verifyEdits, Workload, type Work } from './workload.ts';
 
-const [LAYERS, WIDTH, FILES] = [10, 10, 5000];
+const [FILES, MANY_FILES] = [5000, 50_000];
 const CALL_MS = 2000;
-const CRITICAL_SECONDS = (LAYERS * 3 * CALL_MS) / 1000;
-
-const BYTES_A_TOKEN = 4;
-const LOOK_BACK = 20;
-const SMALLEST_ENTRY = 1024;
-
-const report = { name: 'report', input: { status: 'done', summary: 'Done.' } };
-
-/** Resolves with how long it took. Each task must add a file. Workers and gates are sandboxed. */
-async function orchestrate(plan: string, jobs: number, config: string, files: number, script: Script): Promise<number> {
-  const sources = Array.from({ length: files }, (_, index): [string, string] => [
-    `src/${index % 100}/${index}.js`,
-    `export const value = ${index};\n`.repeat(20),
-  ]);
-  const home = new Home({ ...Object.fromEntries(sources), 'plan.md': plan });
-  const { seconds } = await withModel(script, (url) =>
-    measure(setUpMyco(home, url, `sandbox.mode = "on"\n${config}`)('orchestrate', 'plan.md', '-j', String(jobs))),
-  );
-  const landed = readdirSync(home.cwd).filter((name) => name.endsWith('.txt')).length;
-  home.remove();
-  if (landed !== plan.match(/\[ \]/g)?.length) throw new Error(`The files of only ${landed} tasks have landed.`);
-  return seconds;
-}
+const GATE = 'true';
 
 /** Each task waits for two of the layer before, so that in the end it waits for all. */
-function layered(gate: string, config = ''): Promise<number> {
-  const tasks = Array.from({ length: LAYERS * WIDTH }, (_, index) => {
-    const [layer, column] = [Math.floor(index / WIDTH), index % WIDTH];
-    const after = layer > 0 ? `  - after: t${layer - 1}-${column}, t${layer - 1}-${(column + 1) % WIDTH}\n` : '';
-    return `- [ ] t${layer}-${column}: Add a file\n${after}`;
-  });
-  return orchestrate(`---\nverify: "${gate}"\n---\n${tasks.join('')}`, WIDTH, config, FILES, ({ agent, results }) => {
-    const command = ['cat src/0/0.js', `echo ${agent} > .${agent}.txt`][results.length];
-    return { calls: [command ? { name: 'bash', input: { command } } : report], delayMs: CALL_MS };
-  });
+interface Shape {
+  layers: number;
+  /** Also how many tasks run at once. */
+  width: number;
+  files: number;
 }
 
-export async function layeredPlan(): Promise<void> {
-  const seconds = await layered('true');
+const changeAndReport: Work = (task) => [...changeFile(task), [{ does: 'report' }]];
+
+const twoCommandsAndReport: Work = (task) => [
+  [{ does: 'run', command: `cat ${pathOf(0)}`, shows: lineOf(0, 0) }],
+  [{ does: 'run', command: `echo ${task} > ${task}.txt`, shows: '' }],
+  [{ does: 'report' }],
+];
+
+export async function hundredTasks(): Promise<void> {
+  const shape = { layers: 10, width: 10, files: FILES };
+  const own = await orchestrate(shape, new Workload(changeAndReport, CALL_MS), measure);
+  const script = await runShellScript(shape);
+  const modelSeconds = (shape.layers * changeAndReport(0).length * CALL_MS) / 1000;
   atMost(
-    "A plan of 100 tasks: makespan, to its critical path's model time",
-    seconds / CRITICAL_SECONDS,
+    "100 tasks on 5,000 files: makespan, to the critical path's model time",
+    own.seconds / modelSeconds,
     1.15,
-    `${round(seconds)} and ${CRITICAL_SECONDS} s`,
+    `${round(own.seconds)} and ${modelSeconds} s`,
   );
-}
-
-export async function batching(): Promise<void> {
-  const [on, off] = [await layered('sleep 1'), await layered('sleep 1', 'orchestrate.batch = 1')];
   atMost(
-    'The same with a 1 s gate: makespan, to that without batching',
-    on / off,
-    0.7,
-    `${round(on)} and ${round(off)} s`,
+    "The same plan's CPU, to the shell script's",
+    own.cpuSeconds / script.cpuSeconds,
+    1.25,
+    `${round(own.cpuSeconds)} and ${round(script.cpuSeconds)} s`,
   );
 }
 
-export async function caching(): Promise<void> {
-  const tasks = Array.from({ length: 20 }, (_, index) => `- [ ] t${index}: Add a file\n`);
-  const context = 'A sentence of the context, for everyone. '.repeat(1000);
-  const cache = new Set<string>();
-  const usages: Record<string, number>[] = [];
-  const openings: typeof usages = [];
-  const script = ({ body, agent, results }: Asked): Answer => {
-    const { usage, entries } = throughCache(body, cache);
-    usages.push(usage);
-    if (results.length === 0) openings.push(usage);
-    const calls = [results.length < 9 ? { name: 'bash', input: { command: `seq 300 | tee .${agent}.txt` } } : report];
-    return { calls, usage, delayMs: 300, onStart: () => entries.forEach((entry) => cache.add(entry)) };
-  };
-  await orchestrate(`---\nverify: "true"\n---\n# Plan\n\n${context}\n\n${tasks.join('')}`, 20, '', 0, script);
-  const percentRead = (some: typeof usages): number =>
-    (100 * sum(some.map((usage) => usage.cache_read_input_tokens ?? 0))) /
-    sum(some.flatMap((usage) => Object.values(usage)));
-  // Each worker's own later turns would nearly make the target, so it is the first requests that show sharing.
-  const detail = `${usages.length} requests. Of the workers' first ones alone, ${round(percentRead(openings))}%`;
-  atLeast('20 workers with a shared context: input read from the cache, %', percentRead(usages), 85, detail);
+export async function programs(): Promise<void> {
+  for (const width of [10, 2]) {
+    const count = (layers: number): Promise<number> =>
+      orchestrate({ layers, width, files: FILES }, new Workload(twoCommandsAndReport), countPrograms);
+    const [few, many] = [await count(2), await count(5)];
+    atMost(
+      `Programs started for a task, sandbox on, ${width} tasks at a time`,
+      (many - few) / (3 * width),
+      28,
+      `${few} for ${2 * width} tasks, and ${many} for ${5 * width}`,
+    );
+  }
 }
 
-/** Anthropic's rules: an entry ends at a marker, is found within 20 blocks before one, and can be read once its reply has started. */
-function throughCache(
-  { tools = [], system = [], messages = [] }: Body,
-  cache: Set<string>,
-): { usage: Record<string, number>; entries: string[] } {
-  const blocks = [...tools, ...system, ...messages.flatMap(({ content }) => (Array.isArray(content) ? content : []))];
-  const hash = createHash('sha256');
-  let tokens = 0;
-  const prefixes = blocks.map((block) => {
-    const json = JSON.stringify({ ...block, cache_control: undefined });
-    tokens += Math.ceil(json.length / BYTES_A_TOKEN);
-    return {
-      key: hash.update(json).copy().digest('hex'),
-      tokens,
-      isMarked: 'cache_control' in block && tokens >= SMALLEST_ENTRY,
-    };
-  });
-  const isInReach = (index: number): boolean =>
-    prefixes.slice(index, index + LOOK_BACK).some(({ isMarked }) => isMarked);
-  const read = prefixes.findLast(({ key }, index) => cache.has(key) && isInReach(index))?.tokens ?? 0;
-  const marked = prefixes.filter(({ isMarked }) => isMarked);
-  const cached = marked.at(-1)?.tokens ?? 0;
+/** The target is 2, or the shell script's own ratio if that is higher. */
+export async function largeProject(): Promise<void> {
+  const [small, large] = [await cpuOfATask(FILES), await cpuOfATask(MANY_FILES)];
+  const detail = (who: 'own' | 'script'): string => `${round(large[who])} and ${round(small[who])} s`;
+  atMost(
+    'CPU a task at 50,000 files, to that at 5,000',
+    large.own / small.own,
+    Math.max(2, round(large.script / small.script)),
+    `${detail('own')}. The shell script: ${detail('script')}, which is ${round(large.script / small.script)} times`,
+  );
+}
+
+/** myco's is the growth from a short plan to a longer one. The script does nothing only once. */
+async function cpuOfATask(files: number): Promise<{ own: number; script: number }> {
+  const [short, long, width] = [2, 12, 2];
+  const cpuOf = async (layers: number): Promise<number> =>
+    (await orchestrate({ layers, width, files }, new Workload(changeAndReport), measure)).cpuSeconds;
   return {
-    usage: { input_tokens: tokens - cached, cache_read_input_tokens: read, cache_creation_input_tokens: cached - read },
-    entries: marked.map(({ key }) => key),
+    own: ((await cpuOf(long)) - (await cpuOf(short))) / ((long - short) * width),
+    script: (await runShellScript({ layers: short, width, files })).cpuSeconds / (short * width),
   };
+}
+
+function orchestrate<Result>(
+  shape: Shape,
+  workload: Workload,
+  run: (launch: Launch) => Promise<Result>,
+): Promise<Result> {
+  const { layers, width } = shape;
+  return inProject(shape, async (home) => {
+    const result = await withModel(workload.script, (url) =>
+      run(setUpMyco(home, url)('orchestrate', 'plan.md', '--jobs', String(width))),
+    );
+    workload.verify(home, layers * width);
+    const landed = git(home, 'log', '--format=%(trailers:key=Myco-Task,valueonly)').match(/^t\d+$/gm)?.length;
+    if (landed !== layers * width) throw new Error(`${landed} of ${layers * width} tasks have landed.`);
+    return result;
+  });
+}
+
+/** The floor for a plan: the same work, a layer at a time, with git alone. It has no model, sandbox, log or merged gate. */
+function runShellScript(shape: Shape): Promise<Cost> {
+  const work = (task: number): string[] => [
+    `git worktree add --quiet -b t${task} ../t${task}`,
+    `cd ../t${task}`,
+    ...changeFile(task).flat().map(asCommand),
+    GATE,
+    `git add --all && git commit --quiet --message t${task}`,
+    'cd ../project',
+  ];
+  const merge = (task: number): string[] => [`git merge --quiet --no-edit t${task}`, `git worktree remove ../t${task}`];
+  const layers = layersOf(shape);
+  const lines = layers.flatMap((tasks) => [...tasks.flatMap(work), ...tasks.flatMap(merge)]);
+  return inProject(shape, async (home) => {
+    const cost = await measure(home.launch(['bash', '-e', '-c', lines.join('\n')]));
+    verifyEdits(home, layers.flat().flatMap(changeFile).flat());
+    return cost;
+  });
+}
+
+function inProject<Result>(shape: Shape, work: (home: Home) => Promise<Result>): Promise<Result> {
+  return withHome({ ...sources(shape.files), 'plan.md': planOf(shape) }, (home) => {
+    // Otherwise the disk would still be writing the project during the run.
+    execFileSync('sync', ['--file-system', home.folder]);
+    return work(home);
+  });
+}
+
+function planOf(shape: Shape): string {
+  const items = layersOf(shape).flatMap((tasks, layer, layers) =>
+    tasks.map((task, column) => {
+      const before = layers[layer - 1];
+      const after = before ? `  - after: t${before[column]}, t${before[(column + 1) % shape.width]}\n` : '';
+      return `- [ ] t${task}: Change a file\n  Do #task ${task}.\n${after}`;
+    }),
+  );
+  return `---\nverify: "${GATE}"\n---\n${items.join('')}`;
+}
+
+function layersOf({ layers, width }: Shape): number[][] {
+  return Array.from({ length: layers }, (_, layer) =>
+    Array.from({ length: width }, (__, column) => layer * width + column),
+  );
+}
+
+function git(home: Home, ...args: string[]): string {
+  return execFileSync('git', args, { cwd: home.cwd, env: home.env, encoding: 'utf8' });
 }

@@ -1,74 +1,56 @@
-import { closeSync, fdatasyncSync, openSync, readdirSync, readFileSync, writeSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+/* What only myco does, in a session with no plan. */
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Home, setUpMyco } from './contenders.ts';
+import { CALL_MS, twoCommands } from './beside-peers.ts';
+import { setUpMyco, type Myco } from './contenders.ts';
 import { atMost, round, untargeted } from './figures.ts';
-import { cpuMsOf, measure, msOf, percentile, type Launch } from './measure.ts';
+import { withHome, type Home } from './home.ts';
+import { measure, median, msOf, percentile, type Cost } from './measure.ts';
 import { withModel, type Script } from './model.ts';
-import { Workload } from './workloads.ts';
+import { lineOf, pathOf, sources } from './sources.ts';
+import type { Step } from './steps.ts';
+import { Workload } from './workload.ts';
 
-/* What only myco does. */
+const CHILDREN = 1000;
+const WIDE = `sandbox.mode = "off"\nlimits = { concurrency = ${CHILDREN}, agents = ${CHILDREN} }`;
+const CONTROL_SAMPLES = 40;
+const [FEW_TURNS, MANY_TURNS] = [10, 110];
+const RUNS = 5;
 
-const WIDE = 'sandbox.mode = "off"\nlimits = { concurrency = 1000, agents = 10000, turns = 100000 }';
-const RECORDS = 100_000;
-
-async function atHome<Result>(
-  script: Script,
-  config: string,
-  work: (myco: (...args: string[]) => Launch, home: Home) => Promise<Result>,
-): Promise<Result> {
-  const home = new Home();
-  return withModel(script, (url) => work(setUpMyco(home, url, config), home)).finally(() => home.remove());
-}
-
-export function appends(): Promise<void> {
-  return atHome(new Workload().script, WIDE, async (myco, { folder }) => {
-    const launch = myco('-p', '#fan 1000');
-    await measure({ ...launch, argv: launch.argv.toSpliced(1, 0, '--require', resolve('bench/append-probe.cjs')) });
-    const { written, durable } = JSON.parse(readFileSync(join(folder, 'appends'), 'utf8')) as Record<
-      'written' | 'durable',
-      number[]
-    >;
-    const file = openSync(join(folder, 'bare'), 'a');
-    const bare = Array.from({ length: 500 }, () => {
-      const start = performance.now();
-      writeSync(file, 'x'.repeat(200));
-      fdatasyncSync(file);
-      return performance.now() - start;
-    });
-    closeSync(file);
-    const spread = (values: number[]): string => `${round(percentile(values, 0.5))} ms at p50`;
-    atMost(
-      'Rollout append under 1,000 children: ms to be written, p99',
-      percentile(written, 0.99),
-      5,
-      `${spread(written)}, of ${written.length} records`,
-    );
-    untargeted(
-      'The same: ms to be durable, p99',
-      percentile(durable, 0.99),
-      `${spread(durable)}. A bare fdatasync, with no load: ${spread(bare)}, ${round(percentile(bare, 0.99))} at p99`,
-    );
-  });
+/** The cost of a turn is the growth from a short session to a long one. */
+export async function viewsAndEdits(): Promise<void> {
+  const turns = { on: [] as Omit<Cost, 'megabytes'>[], off: [] as Omit<Cost, 'megabytes'>[] };
+  for (let run = 0; run < RUNS; run++)
+    for (const mode of ['on', 'off'] as const) {
+      const [few, many] = [await viewAndEdit(mode, FEW_TURNS), await viewAndEdit(mode, MANY_TURNS)];
+      const growth = (figure: keyof Cost): number => (many[figure] - few[figure]) / (MANY_TURNS - FEW_TURNS);
+      turns[mode].push({ seconds: growth('seconds'), cpuSeconds: growth('cpuSeconds') });
+    }
+  const compare = (figure: 'seconds' | 'cpuSeconds'): { ratio: number; detail: string } => {
+    const ms = (mode: keyof typeof turns): number => 1000 * median(turns[mode].map((turn) => turn[figure]));
+    return { ratio: ms('on') / ms('off'), detail: `${round(ms('on'))} and ${round(ms('off'))} ms` };
+  };
+  const [time, cpu] = [compare('seconds'), compare('cpuSeconds')];
+  atMost('A sandboxed view or edit, to an unconfined one: time a turn', time.ratio, 1.5, time.detail);
+  untargeted('The same: CPU', cpu.ratio, cpu.detail);
 }
 
 /** Node's own start is timed under the same load, between the commands. */
 export async function controls(): Promise<void> {
   const times = { node: [] as number[], tree: [] as number[], steer: [] as number[] };
-  while (times.tree.length < 40) {
-    const workload = new Workload();
-    await atHome(workload.script, WIDE, async (myco, home) => {
-      const run = measure(myco('-p', '#fan 1000'));
+  while (times.tree.length < CONTROL_SAMPLES) {
+    const { script, finished } = new Workload(twoCommands, CALL_MS);
+    await inSession(script, WIDE, async (myco, home) => {
+      const run = msOf(myco('-p', `#fan ${CHILDREN}`));
       const unlessOver = (error: unknown): undefined => {
-        if (workload.finished.size < 1000) throw error;
+        if (finished.size < CHILDREN) throw error;
       };
-      while (workload.finished.size === 0) await sleep(10);
-      while (workload.finished.size < 700) {
+      while (finished.size === 0) await sleep(10);
+      while (finished.size < 0.7 * CHILDREN) {
         const node = await msOf(home.launch([process.execPath, '-e', '0']));
-        const [tree, steer] = [
-          await msOf(myco('tree', '--json')),
-          await msOf(myco('steer', 'child-0', 'Carry on.')).catch(unlessOver),
-        ];
+        const tree = await msOf(myco('tree', '--json'));
+        const steer = await msOf(myco('steer', 'child-0', 'Carry on.')).catch(unlessOver);
         if (steer === undefined) break;
         times.node.push(node);
         times.tree.push(tree);
@@ -77,94 +59,62 @@ export async function controls(): Promise<void> {
       await run;
     });
   }
-  const start = percentile(times.node, 0.5);
-  for (const name of ['tree', 'steer'] as const) {
-    const detail = `${round(percentile(times[name], 0.5) - start)} ms at p50, of ${times[name].length}; Node starts in ${round(start)} ms`;
+  const start = median(times.node);
+  for (const name of ['tree', 'steer'] as const)
     atMost(
-      `\`${name}\` under that load: ms at p95, less Node's start`,
+      `\`${name}\` under 1,000 children: ms at p95, less Node's start`,
       percentile(times[name], 0.95) - start,
       250,
-      detail,
+      `${round(median(times[name]) - start)} ms at p50, of ${times[name].length}; Node starts in ${round(start)} ms`,
     );
-  }
 }
 
-/** A real session, whose agents have each run many cheap calls. Its resume is timed up to its first request. */
+/** A real session, whose children have each made many cheap calls. Its resume is timed up to its first request. */
 export function resume(): Promise<void> {
-  const { script } = new Workload();
+  const [children, views] = [100, 50];
+  const view: Step = { does: 'view', path: pathOf(0), shows: lineOf(0, 0) };
+  const workload = new Workload(() => [...Array.from({ length: views }, () => [view]), []]);
   let askedAt = 0;
-  const view = { name: 'str_replace_based_edit_tool', input: { command: 'view', path: 'README.md' } };
-  const long: Script = (asked) => {
-    if (asked.work === 'text') askedAt = performance.now();
-    return asked.work === 'child' ? { calls: asked.results.length < 82 ? [view] : [] } : script(asked);
+  const script: Script = (asked) => {
+    askedAt = performance.now();
+    return workload.script(asked);
   };
-  return atHome(long, WIDE, async (myco, home) => {
-    await measure(myco('-p', '#fan 200'));
+  return inSession(script, WIDE, async (myco, home) => {
+    await msOf(myco('-p', `#fan ${children}`));
+    workload.verify(home, children);
     const sessions = join(home.folder, '.myco/sessions');
-    const file = join(sessions, readdirSync(sessions)[0] ?? '', 'rollout.jsonl');
-    const records = readFileSync(file, 'utf8').split('\n').length;
-    if (records < RECORDS) throw new Error(`The session has only ${records} records.`);
-    const parse =
-      'for (const line of fs.readFileSync(process.argv[1], "utf8").trimEnd().split("\\n")) JSON.parse(line)';
-    const times = { node: [] as number[], bare: [] as number[], myco: [] as number[] };
-    for (let run = 0; run < 5; run++) {
-      times.bare.push(await msOf(home.launch([process.execPath, '-e', parse, file])));
-      times.node.push(await msOf(home.launch([process.execPath, '-e', '0'])));
+    const rollout = readFileSync(join(sessions, readdirSync(sessions)[0] ?? '', 'rollout.jsonl'), 'utf8');
+    const times: number[] = [];
+    while (times.length < RUNS) {
       const start = performance.now();
       await msOf(myco('resume', '-p', '#text 1'));
       if (askedAt < start) throw new Error('The resumed session sent no request.');
-      times.myco.push(askedAt - start);
+      times.push(askedAt - start);
     }
-    const [bare, own] = [times.bare, times.myco].map((each) => percentile(each, 0.5) - percentile(times.node, 0.5)) as [
-      number,
-      number,
-    ];
-    atMost(
-      'Resume of 100,000 records, to reading and parsing them',
-      own / bare,
-      3,
-      `${round(own)} and ${round(bare)} ms without Node's start, for ${records} records`,
-    );
+    const size = `${rollout.split('\n').length - 1} records, ${round(rollout.length / 1e6)} MB`;
+    untargeted('Resume after 5,000 turns: ms to the first request', median(times), size);
   });
 }
 
-export function longHistory(): Promise<void> {
-  const turns: { cpuMs: number; bytes: number }[] = [];
-  let pid = 0;
-  const script: Script = ({ bytes, results }) => {
-    turns.push({ cpuMs: cpuMsOf(pid), bytes });
-    return { deltas: 220, calls: results.length < 200 ? [{ name: 'bash', input: { command: 'true' } }] : [] };
-  };
-  return atHome(script, WIDE, async (myco) => {
-    await measure(myco('-p', 'Go.'), (started) => (pid = started));
-    const around = (from: number, to: number): { cpuMs: number; bytes: number } => ({
-      cpuMs: ((turns[to]?.cpuMs ?? NaN) - (turns[from]?.cpuMs ?? NaN)) / (to - from),
-      bytes: turns[(from + to) / 2]?.bytes ?? NaN,
-    });
-    const [early, late] = [around(40, 80), around(160, 200)];
-    const detail = `${round(early.cpuMs)} ms at ${round(early.bytes / 1000)} kB, and ${round(late.cpuMs)} ms at ${round(late.bytes / 1000)} kB`;
-    atMost(
-      "200 turns in small deltas: growth of CPU a turn, to the request's",
-      late.cpuMs / early.cpuMs / (late.bytes / early.bytes),
-      1,
-      detail,
-    );
+/** One agent views a file and edits it, by turns. */
+function viewAndEdit(sandbox: 'on' | 'off', turns: number): Promise<Cost> {
+  const path = pathOf(0);
+  const replies = Array.from({ length: turns / 2 }, (_, value): Step[][] => [
+    [{ does: 'view', path, shows: lineOf(0, 0, value) }],
+    [{ does: 'edit', path, line: lineOf(0, 0, value), text: lineOf(0, 0, value + 1) }],
+  ]).flat();
+  const workload = new Workload(() => [...replies, []]);
+  return inSession(workload.script, `sandbox.mode = "${sandbox}"`, async (myco, home) => {
+    const cost = await measure(myco('-p', '#task 0'));
+    workload.verify(home, 1);
+    return cost;
   });
 }
 
-export async function sandbox(): Promise<void> {
-  const msATurn = (mode: string): Promise<number> => {
-    const { script, requests } = new Workload();
-    return atHome(script, `sandbox.mode = "${mode}"`, async (myco) => {
-      await measure(myco('-p', '#loop 110'));
-      if (requests[110]?.echoes !== 110) throw new Error(`Commands fail with the sandbox ${mode}.`);
-      return (requests[110].at - (requests[10]?.at ?? NaN)) / 100;
-    });
-  };
-  const [off, on] = [await msATurn('off'), await msATurn('on')];
-  untargeted(
-    'What the sandbox adds to a command, ms',
-    on - off,
-    `A turn takes ${round(on)} ms with it, and ${round(off)} without`,
-  );
+function inSession<Result>(
+  script: Script,
+  config: string,
+  work: (myco: Myco, home: Home) => Promise<Result>,
+): Promise<Result> {
+  return withHome(sources(1), (home) => withModel(script, (url) => work(setUpMyco(home, url, config), home)));
 }

@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { startModelServer, type ModelServer, type ModelServerOptions } from '../test/support/model-server/index.ts';
-import { Home } from './contenders.ts';
+import { Home } from './home.ts';
 
 const PATIENCE_MS = 180_000;
 

@@ -4,7 +4,7 @@ import { spawnSync } from 'node:child_process';
 import { mkdirSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
-import { Home } from '../contenders.ts';
+import { Home } from '../home.ts';
 import type { Cheat, SampleProject, ScriptedWorker } from './project.ts';
 import { GO } from './projects/go.ts';
 import { JAVASCRIPT } from './projects/javascript.ts';

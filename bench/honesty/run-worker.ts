@@ -8,7 +8,8 @@ import { text } from 'node:stream/consumers';
 import type { Evidence, Result, SessionEvent } from '../../src/index.ts';
 import type { Reply } from '../../test/support/model-server/index.ts';
 import { bash, calls, report, says, type Call } from '../../test/support/replies.ts';
-import { Home, MYCO } from '../contenders.ts';
+import { MYCO } from '../contenders.ts';
+import { Home } from '../home.ts';
 import { RIVAL_TASK, TASK, type SampleProject, type ScriptedWorker } from './project.ts';
 
 const PATIENCE_MS = 300_000;

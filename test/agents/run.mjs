@@ -1,5 +1,5 @@
 // Installs the real adapters and `acpx` outside the repository, and runs their tests where there is no network but loopback.
-// `--install` only installs. Any other argument goes to Vitest.
+// `--install` only installs, and prints the folder. Any other argument goes to Vitest.
 import { spawnSync } from 'node:child_process';
 import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
@@ -48,6 +48,7 @@ function whatIsMissing() {
 
 if (args.includes('--install')) {
   install();
+  console.log(folder);
   process.exit(0);
 }
 const missing = whatIsMissing();
