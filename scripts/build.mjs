@@ -1,7 +1,9 @@
 import { createHash } from 'node:crypto';
-import { readFile, rm, writeFile } from 'node:fs/promises';
+import { mkdir, readFile, rm, writeFile } from 'node:fs/promises';
+import { basename } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { build } from 'esbuild';
+import { build, transform } from 'esbuild';
+import { checkLateImports } from './late-imports.mjs';
 
 const root = new URL('..', import.meta.url);
 const manifest = JSON.parse(await readFile(new URL('package.json', root), 'utf8'));
@@ -96,58 +98,50 @@ const LAUNCHER = `#!/bin/sh
 /** piscina starts threads from its own files, and the others have binaries of their own. ssh2 does without its native parts. */
 const external = [...Object.keys({ ...installed, ...manifest.peerDependencies }), 'cpu-features', '*.node'];
 
-/** The parts of the program. Each runs its modules when it is called. */
-const PARTS = `
-export const cli = () => require('./cli/main.ts');
-export const library = () => require('./src/index.ts');
-export const shard = () => require('./src/workers/builtin/shard.ts');`;
+const write = (name, text) => writeFile(new URL(`dist/${name}`, root), text);
 
-/** Builds the script that cli/load-program.ts runs, and then the small modules by which each of its parts is reached. */
-async function buildProgram() {
-  const { outputFiles } = await build({
-    ...common,
-    stdin: { contents: PARTS, resolveDir: common.absWorkingDir },
-    write: false,
+/** Turns a module into the function that cli/load-program.ts calls. esbuild splits only modules, and V8 keeps the code of scripts. */
+async function asScript(text) {
+  const { code } = await transform(text, {
     format: 'cjs',
-    // Node prints the line of an uncaught error.
-    lineLimit: 500,
-    banner: { js: '(function (require, __url, __dirname) { "use strict"; const module = {};' },
-    footer: { js: 'return module.exports; })' },
+    minifyWhitespace: true,
+    supported: { 'dynamic-import': false },
+  });
+  return `(function (require, module, __url, __dirname) { 'use strict'; ${code}})`;
+}
+
+/** Builds the chunks of the CLI, the library and the shard, and then the small modules that load them. */
+async function buildProgram() {
+  // Split, so that each command loads only its own part.
+  const { outputFiles, metafile } = await build({
+    ...common,
+    entryPoints: { cli: 'cli/main.ts', index: 'src/index.ts', shard: 'src/workers/builtin/shard.ts' },
+    splitting: true,
+    write: false,
+    banner: {},
     define: { 'import.meta.url': '__url' },
-    // A script cannot import. Without templates, only patterns and comments can hold other than ASCII, where an escape means the same.
-    supported: { 'dynamic-import': false, 'template-literal': false },
-    plugins: [quietAgentSdk, sdksWithoutFetch, openTelemetryModules],
+    plugins: [quietAgentSdk, sdksWithoutFetch, openTelemetryModules, checkLateImports],
     external,
   });
-  const escaped = (letter) => `\\u${letter.charCodeAt(0).toString(16).padStart(4, '0')}`;
-  const program = outputFiles[0].text.replace(/[\x80-\uffff]/g, escaped);
-  const digest = createHash('sha256').update(program).digest('hex').slice(0, 16);
-  const exported = await build({
-    ...common,
-    entryPoints: ['src/index.ts'],
-    bundle: false,
-    write: false,
-    metafile: true,
-  });
+  const scripts = await Promise.all(outputFiles.map(({ text }) => asScript(text)));
+  await mkdir(new URL('dist/program', root), { recursive: true });
+  await Promise.all(outputFiles.map(({ path }, index) => write(`program/${basename(path)}`, scripts[index])));
   await build({
     ...common,
-    plugins: [lazyBuiltins],
     entryPoints: { myco: 'cli/bin.ts', 'load-program': 'cli/load-program.ts' },
-    define: { PROGRAM_DIGEST: JSON.stringify(digest) },
+    plugins: [lazyBuiltins],
+    define: { PROGRAM_DIGEST: `'${createHash('sha256').update(scripts.join()).digest('hex').slice(0, 16)}'` },
   });
 
-  const write = (name, text) => writeFile(new URL(`dist/${name}`, root), text);
-  const entry = (part, head) =>
-    `import { loadProgram } from './load-program.js';\n${head} loadProgram('${part}').${part}()`;
   const command = await readFile(new URL('dist/myco.js', root), 'utf8');
-  await Promise.all([
-    write('program.cjs', program),
-    write('myco.js', LAUNCHER + command.slice(command.indexOf('\n'))),
-    write('index.js', entry('library', `export const { ${Object.values(exported.metafile.outputs)[0].exports} } =`)),
-    write('shard.js', `${entry('shard', 'export default')}.default`),
-    // The tests run many commands in one process.
-    write('cli.js', entry('cli', 'export const { main } =')),
-  ]);
+  await write('myco.js', LAUNCHER + command.slice(command.indexOf('\n')));
+  const entry = (name, exporting) =>
+    write(name, `import { load } from './load-program.js';\n${exporting(`load('./${name}')`)};\n`);
+  const library = Object.values(metafile.outputs).find(({ entryPoint }) => entryPoint === 'src/index.ts');
+  await entry('index.js', (loaded) => `export const { ${library.exports} } = ${loaded}`);
+  await entry('shard.js', (loaded) => `export default ${loaded}.default`);
+  // The tests run many commands in one process.
+  await entry('cli.js', (loaded) => `export const { main } = ${loaded}`);
 }
 
 await rm(new URL('dist', root), { recursive: true, force: true });

@@ -1,4 +1,4 @@
-/* Paths of the programs that myco starts. The build puts them in the same folder as the program that holds this module. */
+/* Paths of the programs that myco starts. The build puts them beside the loader, whose URL each chunk takes for its own. */
 import { fileURLToPath } from 'node:url';
 
 export const HOST_PROGRAM = fileURLToPath(new URL('host.js', import.meta.url));

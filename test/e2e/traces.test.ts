@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { reports, run } from '../support/acp-agent/index.ts';
 import { ON_AGENT, projectWithAgent } from '../support/acp-agent/project.ts';
+import { REPOSITORY } from '../support/build.ts';
 import { startCollector } from '../support/collector.ts';
 import { plan, Project } from '../support/project.ts';
 import { bash, calls, does, never, says } from '../support/replies.ts';
@@ -104,12 +105,18 @@ test.for(['http', 'https'])('a collector that never answers over %s gets one war
 test('OpenTelemetry is loaded only if there is an endpoint, and sends protobuf by default', async () => {
   const collector = await startCollector();
   const project = await Project.create({ script: { '/': [says('Hello.'), says('Hello.')] } });
-  // V8's coverage names each function that has run, and the bundle names one after each module.
+  const program = join(REPOSITORY, 'dist', 'program');
+  const chunks = readdirSync(program).filter((name) =>
+    readFileSync(join(program, name), 'utf8').includes('otlp_http_span_exporter'),
+  );
+  // V8's coverage names each script that has run.
   const coverage = join(project.out, 'coverage');
   const loads = async (more: object) => {
     expect((await project.run(['-p', 'Hi'], { env: { NODE_V8_COVERAGE: coverage, ...more } })).stdout).toBe('Hello.\n');
-    const ran = /"functionName":"[^"]*otlp-exporter-base[^"]*","ranges":\[{[^}]*"count":1/;
-    return readdirSync(coverage).some((name) => ran.test(readFileSync(join(coverage, name), 'utf8')));
+    const ran = readdirSync(coverage)
+      .map((name) => readFileSync(join(coverage, name), 'utf8'))
+      .join();
+    return chunks.some((name) => ran.includes(name));
   };
   expect(await loads({})).toBe(false);
   expect(await loads({ ...collector.env, OTEL_EXPORTER_OTLP_PROTOCOL: '' })).toBe(true);

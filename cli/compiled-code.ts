@@ -1,0 +1,70 @@
+/*
+ * Keeps what V8 has compiled of the program's chunks for the next start. Node's own compile cache would not do: Node 20 has none,
+ * and it holds only the top level of a module, not the functions that have run.
+ */
+import fs from 'node:fs';
+import { Script } from 'node:vm';
+
+/** The build defines this. V8 itself checks only that compiled code is of a source of the same length. */
+declare const PROGRAM_DIGEST: string;
+
+/** myco's runtime folder, which no confined agent can reach. A session creates it. */
+const RUNTIME_FOLDER = `/tmp/myco-${process.getuid?.()}`;
+const FOLDER = `${RUNTIME_FOLDER}/compiled`;
+/** A line of JSON with the name and size of each chunk's code, and then that code. */
+const FILE = `${FOLDER}/${PROGRAM_DIGEST}-${process.version}`;
+/** By then a new chunk has done its first work. To wait for the exit would not do, since a thread is ended without one. */
+const SAVE_AFTER_MS = 1500;
+
+const kept = inPrivateFolder(read) ?? new Map<string, Buffer>();
+const scripts = new Map<string, Script>();
+let saveTimer: NodeJS.Timeout | undefined;
+
+/** Compiles a chunk, from its kept code if there is any. If there is none, the code of all chunks is saved soon. */
+export function compile(name: string, filename: string): Script {
+  const script = new Script(fs.readFileSync(filename, 'utf8'), { filename, cachedData: kept.get(name) });
+  scripts.set(name, script);
+  if (script.cachedDataRejected) kept.delete(name);
+  if (!kept.has(name) && !saveTimer) {
+    saveTimer = setTimeout(save, SAVE_AFTER_MS).unref();
+    process.on('exit', save);
+  }
+  return script;
+}
+
+function read(): Map<string, Buffer> {
+  const bytes = fs.readFileSync(FILE);
+  let end = bytes.indexOf('\n') + 1;
+  const sizes = JSON.parse(bytes.toString('utf8', 0, end)) as [string, number][];
+  return new Map(sizes.map(([name, size]) => [name, bytes.subarray(end, (end += size))]));
+}
+
+function save(): void {
+  clearTimeout(saveTimer);
+  saveTimer = undefined;
+  process.off('exit', save);
+  inPrivateFolder(() => {
+    for (const [name, script] of scripts) {
+      const code = script.createCachedData();
+      // In a long run, V8 drops the code that ran only at the start.
+      if (code.length > (kept.get(name)?.length ?? 0)) kept.set(name, code);
+    }
+    const sizes = JSON.stringify([...kept].map(([name, code]) => [name, code.length]));
+    const own = `${FILE}.${Math.random()}`;
+    fs.mkdirSync(FOLDER, { recursive: true });
+    // V8 checks no sum of the code, so a crash must leave no part of it unwritten.
+    fs.writeFileSync(own, Buffer.concat([Buffer.from(`${sizes}\n`), ...kept.values()]), { flush: true });
+    fs.renameSync(own, FILE);
+  });
+}
+
+/** Does `work` if the runtime folder is there and is the user's alone. Without compiled code, a start is only slower. */
+function inPrivateFolder<Value>(work: () => Value): Value | undefined {
+  try {
+    const stats = fs.lstatSync(RUNTIME_FOLDER);
+    return stats.isDirectory() && stats.uid === process.getuid?.() && (stats.mode & 0o077) === 0 ? work() : undefined;
+  } catch (error) {
+    if (error instanceof SyntaxError || (error instanceof Error && 'syscall' in error)) return undefined;
+    throw error;
+  }
+}
