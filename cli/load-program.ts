@@ -16,7 +16,7 @@ const requireInstalled = createRequire(import.meta.url);
 const modules = new Map<string, Module>();
 
 /** The exports of a chunk such as `./cli.js`, of an installed package, or of one of Node's modules. */
-export function load(name: string): unknown {
+export function loadModule(name: string): unknown {
   if (!name.startsWith('./')) return requireInstalled(name);
   return (modules.get(name) ?? run(name)).exports;
 }
@@ -24,7 +24,7 @@ export function load(name: string): unknown {
 function run(name: string): Module {
   const module = { exports: {} };
   const chunk = compile(name, `${import.meta.dirname}/program${name.slice(1)}`).runInThisContext() as Chunk;
-  chunk(load, module, import.meta.url, import.meta.dirname);
+  chunk(loadModule, module, import.meta.url, import.meta.dirname);
   modules.set(name, module);
   return module;
 }

@@ -136,7 +136,7 @@ async function buildProgram() {
   const command = await readFile(new URL('dist/myco.js', root), 'utf8');
   await write('myco.js', LAUNCHER + command.slice(command.indexOf('\n')));
   const entry = (name, exporting) =>
-    write(name, `import { load } from './load-program.js';\n${exporting(`load('./${name}')`)};\n`);
+    write(name, `import { loadModule } from './load-program.js';\n${exporting(`loadModule('./${name}')`)};\n`);
   const library = Object.values(metafile.outputs).find(({ entryPoint }) => entryPoint === 'src/index.ts');
   await entry('index.js', (loaded) => `export const { ${library.exports} } = ${loaded}`);
   await entry('shard.js', (loaded) => `export default ${loaded}.default`);

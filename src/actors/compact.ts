@@ -11,7 +11,7 @@ import { MycoError } from '../core/errors.ts';
 import { text, textOf, type Message } from '../core/messages.ts';
 import { paragraphs, shortened } from '../core/text.ts';
 import type { ModelRequest } from '../models/model.ts';
-import { effortFor } from '../models/resolve.ts';
+import { effortFor } from '../models/effort.ts';
 import { estimateTokens } from '../models/tokens.ts';
 import { maxInputTokens } from '../models/worst-case.ts';
 import type { EntryOf } from '../rollout/records.ts';

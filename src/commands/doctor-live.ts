@@ -5,7 +5,7 @@ import { askServer } from '../models/local/ask-server.ts';
 import { SERVERS, slotsOf } from '../models/local/servers.ts';
 import { adoptReport, windowProblem } from '../models/local/window.ts';
 import type { Model } from '../models/model.ts';
-import { effortFor } from '../models/resolve.ts';
+import { effortFor } from '../models/effort.ts';
 import { roundTrip } from '../models/round-trip.ts';
 import { toolsNamed } from '../tools/toolbox.ts';
 import { ok, runCheck, type CheckResult, type Diagnosis } from './diagnosis.ts';

@@ -4,7 +4,7 @@ import { text } from '../core/messages.ts';
 import { ProviderError } from './adapters/failures.ts';
 import { complete } from './complete.ts';
 import type { Model, ModelRequest } from './model.ts';
-import { effortFor } from './resolve.ts';
+import { effortFor } from './effort.ts';
 
 const TIMEOUT_SECONDS = 60;
 /** The lowest output limit that every provider takes. */

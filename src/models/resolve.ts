@@ -6,7 +6,7 @@ import { providerServing, type Provider } from '../config/providers.ts';
 import { repositoryAround } from '../config/repository.ts';
 import type { ModelSettings } from '../config/schema.ts';
 import { MycoError, NoKey } from '../core/errors.ts';
-import { EFFORTS, type Effort } from '../core/messages.ts';
+import { EFFORTS } from '../core/messages.ts';
 import { requireInstalled } from '../core/optional-packages.ts';
 import { rootFor } from '../core/project-file.ts';
 import { traitsOf } from './catalogue.ts';
@@ -74,13 +74,6 @@ function defaultOutputLimit(most: number | undefined, { quirks: { outputLimit } 
 function lackedFeatures({ images }: ModelSettings, known: readonly Feature[] = []): readonly Feature[] {
   if (images === undefined) return known;
   return images ? known.filter((feature) => feature !== 'images') : [...known, 'images'];
-}
-
-/** The wanted effort if the model supports it, or else the nearest supported level below, or else its lowest. */
-export function effortFor({ thinking }: Model, wanted: Effort = 'high'): Effort {
-  if (thinking.by !== 'effort') return thinking.by === 'none' ? 'none' : wanted;
-  const atMost = thinking.levels.filter((level) => EFFORTS.indexOf(level) <= EFFORTS.indexOf(wanted));
-  return atMost.at(-1) ?? thinking.levels[0] ?? wanted;
 }
 
 function usableProvider(name: string, config: Config): Provider {

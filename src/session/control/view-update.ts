@@ -15,7 +15,7 @@ import {
 } from '../../core/messages.ts';
 import type { Redact } from '../../core/secrets.ts';
 import { usageSchema } from '../../core/usage.ts';
-import { effortFor } from '../../models/resolve.ts';
+import { effortFor } from '../../models/effort.ts';
 import { metaSchema, recordSchema, sessionSettingsSchema, type RolloutRecord } from '../../rollout/records.ts';
 import type { Rollout } from '../../rollout/rollout.ts';
 import type { LiveAgent } from '../../supervisor/registry.ts';

@@ -6,7 +6,7 @@ import { EDIT, grantsMcpTool, PATCH, type Role, type Roles } from '../../context
 import { systemPrompt } from '../../context/system-prompt.ts';
 import { ROOT, type Address } from '../../core/address.ts';
 import { modelOf } from '../../limits/requests.ts';
-import { effortFor } from '../../models/resolve.ts';
+import { effortFor } from '../../models/effort.ts';
 import type { ApprovalPolicy } from '../../tools/approval-policy.ts';
 import type { ToolLimits } from '../../tools/host-tool-contract.ts';
 import { knowsPatches } from '../../tools/patch/apply-patch.ts';
