@@ -50,12 +50,20 @@ function save(): void {
       if (code.length > (kept.get(name)?.length ?? 0)) kept.set(name, code);
     }
     const sizes = JSON.stringify([...kept].map(([name, code]) => [name, code.length]));
-    const own = `${FILE}.${Math.random()}`;
-    fs.mkdirSync(FOLDER, { recursive: true });
-    // V8 checks no sum of the code, so a crash must leave no part of it unwritten.
-    fs.writeFileSync(own, Buffer.concat([Buffer.from(`${sizes}\n`), ...kept.values()]), { flush: true });
-    fs.renameSync(own, FILE);
+    write(Buffer.concat([Buffer.from(`${sizes}\n`), ...kept.values()]));
   });
+}
+
+/** Replaces the file all at once. V8 checks no sum of the code, so a crash must leave no part of it unwritten. */
+function write(bytes: Buffer): void {
+  const own = `${FILE}.${Math.random()}`;
+  fs.mkdirSync(FOLDER, { recursive: true });
+  try {
+    fs.writeFileSync(own, bytes, { flush: true });
+    fs.renameSync(own, FILE);
+  } finally {
+    fs.rmSync(own, { force: true });
+  }
 }
 
 /** Does `work` if the runtime folder is there and is the user's alone. Without compiled code, a start is only slower. */

@@ -138,7 +138,7 @@ async function buildProgram() {
   const entry = (name, exporting) =>
     write(name, `import { loadModule } from './load-program.js';\n${exporting(`loadModule('./${name}')`)};\n`);
   const library = Object.values(metafile.outputs).find(({ entryPoint }) => entryPoint === 'src/index.ts');
-  await entry('index.js', (loaded) => `export const { ${library.exports} } = ${loaded}`);
+  await entry('index.js', (loaded) => `export const { ${library.exports.join()} } = ${loaded}`);
   await entry('shard.js', (loaded) => `export default ${loaded}.default`);
   // The tests run many commands in one process.
   await entry('cli.js', (loaded) => `export const { main } = ${loaded}`);
