@@ -375,6 +375,9 @@ export const hostContract = {
   release: { params: z.object({ owner: z.string() }), result: z.void() },
 };
 
+/** What a host asks of the editor in a sandbox. */
+export const editorContract = { edit: hostContract.edit };
+
 /** What a host tells myco without being asked. */
 export const hostNoticeContract = {
   group: { params: z.object({ id: z.int().min(2), running: z.boolean() }), result: z.void() },

@@ -5,14 +5,13 @@
 import { dirname, join } from 'node:path';
 import { PassThrough } from 'node:stream';
 import { endOf } from '../../core/cuts.ts';
-import { asCallError, messageOf, orElse, toolFailure } from '../../core/errors.ts';
+import { messageOf, orElse, toolFailure } from '../../core/errors.ts';
 import { createFrameLink } from '../../core/ndjson.ts';
 import { isUnder } from '../../core/paths.ts';
-import { client, serve, type Api, type Call } from '../../core/rpc.ts';
+import { client, serve, type Api } from '../../core/rpc.ts';
 import { WakingTimer } from '../../core/waking-timer.ts';
-import { hostContract, pathsOfPatch, type Confinement, type HostApi } from '../protocol.ts';
+import { editorContract, pathsOfPatch, type Confinement, type HostApi } from '../protocol.ts';
 import { TEMPORARY } from '../sandbox/temp-folders.ts';
-import { edit } from './editor.ts';
 import { KeptSandbox, KeptSandboxes, type SandboxSpec } from './kept-sandboxes.ts';
 import { realPath } from './paths.ts';
 import type { Processes } from './processes.ts';
@@ -20,8 +19,6 @@ import type { Processes } from './processes.ts';
 const TIMEOUT_SECONDS = 120;
 const MOST_IDLE_EDITORS = 32;
 const STDERR_CHARS = 2000;
-
-const editorContract = { edit: hostContract.edit };
 
 type Request = Parameters<HostApi['edit']>[0];
 type Answer = ReturnType<HostApi['edit']>;
@@ -107,13 +104,4 @@ class Editor extends KeptSandbox {
   protected onStderr(chunk: Buffer): void {
     this.#stderr = endOf(this.#stderr + chunk.toString(), STDERR_CHARS);
   }
-}
-
-/** The `edit` mode of the host program, which runs inside the sandbox: serves edits on stdio, until stdin ends. */
-export function serveEdits(): void {
-  process.title = 'myco editor';
-  const api = serve(editorContract, { edit: async (request) => edit(request) });
-  const handle: Call = (method, params) =>
-    api(method, params).catch((error: unknown) => Promise.reject(asCallError(error)));
-  createFrameLink(process.stdin, process.stdout, handle);
 }

@@ -1,4 +1,5 @@
 /* Serves the calls that measure and free disk space. Neither follows a link. */
+import { lstatSync, unlinkSync } from 'node:fs';
 import { chmod, lstat, readdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { errnoOf, fallBackTo } from '../../core/errors.ts';
@@ -13,6 +14,8 @@ export const sizeOf: HostApi['sizeOf'] = async ({ path }) => {
 };
 
 export const remove: HostApi['remove'] = async ({ path }) => {
+  const stats = lstatSync(path, { throwIfNoEntry: false });
+  if (!stats?.isDirectory()) return stats && unlinkSync(path);
   const removeAll = (): Promise<void> => rm(path, { recursive: true, force: true, maxRetries: 2 });
   await removeAll().catch(async (error: unknown) => {
     if (errnoOf(error) !== 'EACCES') throw error;

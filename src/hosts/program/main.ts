@@ -1,7 +1,7 @@
 /* The entry point of the host program, which runs tools on a host. The first argument chooses the mode. */
 import { fileURLToPath } from 'node:url';
 import { attachStdio } from './attach-stdio.ts';
-import { serveEdits } from './confined-edit.ts';
+import { serveEdits } from './editor-server.ts';
 import { serveLease } from './lease-server.ts';
 import { serveHost } from './stdio-server.ts';
 

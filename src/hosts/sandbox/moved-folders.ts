@@ -16,13 +16,14 @@ const MOVES = [
   { usual: '.local/state', variable: 'XDG_STATE_HOME' },
 ];
 
-/** Where a program that runs with `env` keeps what is usually at `path`. */
-export function whereMoved(path: string, env: NodeJS.ProcessEnv): string {
-  for (const { usual, variable, as = '' } of MOVES) {
+/** Returns a function that says where a program that runs with `env` keeps what is usually at a path. */
+export function moverFor(env: NodeJS.ProcessEnv): (path: string) => string {
+  const moves = MOVES.flatMap(({ usual, variable, as = '' }) => {
     const to = env[variable] ?? '';
-    if (!isAbsolute(to)) continue;
-    const from = join(homedir(), usual);
-    if (isUnder(path, from)) return join(to, as, relative(from, path));
-  }
-  return path;
+    return isAbsolute(to) ? { from: join(homedir(), usual), to: join(to, as) } : [];
+  });
+  return (path) => {
+    const move = moves.find(({ from }) => isUnder(path, from));
+    return move ? join(move.to, relative(move.from, path)) : path;
+  };
 }
