@@ -5,7 +5,7 @@
 import { dirname, join } from 'node:path';
 import { PassThrough } from 'node:stream';
 import { endOf } from '../../core/cuts.ts';
-import { messageOf, orElse, toolFailure } from '../../core/errors.ts';
+import { asCallError, orElse, toolFailure } from '../../core/errors.ts';
 import { createFrameLink } from '../../core/ndjson.ts';
 import { isUnder } from '../../core/paths.ts';
 import { client, serve, type Api } from '../../core/rpc.ts';
@@ -41,9 +41,10 @@ export class ConfinedEditors {
     const spec = this.#editorFor(paths, confinement);
     const identity = JSON.stringify(spec.confinement);
     const open = (): Editor => new Editor(this.processes, spec);
+    const askedAt = performance.now();
     const earlier = [identity, ...paths].flatMap((key) => this.#latest.get(key) ?? []);
     const turn = Promise.allSettled(earlier).then(() =>
-      this.#editors.use(identity, open, (editor) => editor.edit(request)),
+      this.#editors.use(identity, open, (editor) => editor.edit(request), askedAt),
     );
     const held = request.edit.command === 'view' ? [identity] : [identity, ...paths];
     for (const key of held) this.#latest.set(key, turn);
@@ -87,9 +88,11 @@ class Editor extends KeptSandbox {
     super(processes, spec);
     const { peer } = createFrameLink(this.#stdout, this.input, serve({}, {}));
     this.#api = client(editorContract, peer.call);
-    void this.ended
-      .then(({ ending }) => (ending === 'exited' ? this.#stderr.trim() : 'it did not answer.'), messageOf)
-      .then((cause) => peer.close(toolFailure(`The edit failed in its sandbox: ${cause}`)));
+    const fail = (cause: string): void => peer.close(toolFailure(`The edit failed in its sandbox: ${cause}`));
+    this.ended.then(
+      ({ ending }) => fail(ending === 'exited' ? this.#stderr.trim() : 'it did not answer.'),
+      (error: unknown) => peer.close(asCallError(error)),
+    );
   }
 
   edit(request: Request): Answer {

@@ -7,12 +7,11 @@ import { isAbsolute } from 'node:path';
 import { PassThrough } from 'node:stream';
 import { orElse } from '../../core/errors.ts';
 import type { Exit } from '../protocol.ts';
-import type { Command } from '../sandbox/wrap-command.ts';
 import type { Processes, ProcessSpec } from './processes.ts';
 
 /** Longer than most turns of a model. */
 const IDLE_MS = 120_000;
-/** How long rules that have been worked out hold for myco's own programs, which come in bursts. A model's are worked out each time. */
+/** How long rules that have been worked out hold for myco's own programs, which come in bursts. A model's must be newer than its call. */
 const RULES_HOLD_MS = 5000;
 
 export type SandboxSpec = Pick<ProcessSpec, 'argv' | 'cwd' | 'env' | 'confinement'>;
@@ -28,8 +27,9 @@ export class KeptSandboxes<Sandbox extends KeptSandbox> {
     identity: string,
     open: () => Sandbox,
     work: (sandbox: Sandbox) => Promise<Result>,
+    askedAt = performance.now(),
   ): Promise<Result> {
-    const sandbox = this.#take(identity) ?? open();
+    const sandbox = this.#take(identity, askedAt) ?? open();
     try {
       return await work(sandbox);
     } finally {
@@ -39,10 +39,10 @@ export class KeptSandboxes<Sandbox extends KeptSandbox> {
     }
   }
 
-  #take(identity: string): Sandbox | undefined {
+  #take(identity: string, askedAt: number): Sandbox | undefined {
     for (const [sandbox, kept] of this.#idle) {
       if (kept.identity !== identity) continue;
-      if (sandbox.isCurrent()) {
+      if (sandbox.isCurrent(askedAt)) {
         this.#forget(sandbox);
         return sandbox;
       }
@@ -68,48 +68,45 @@ export abstract class KeptSandbox {
   protected readonly stop = new AbortController();
   protected readonly ended: Promise<Exit>;
   #isOpen = true;
-  /** The sandbox's command line and environment, which hold all of its rules. */
-  readonly #command: Command;
-  #rulesCheckedAt = performance.now();
   /** Which file was at each path that the rules are about, when the sandbox was made. */
-  readonly #files: [path: string, file: string | undefined][];
+  #files: [path: string, file: string | undefined][] = [];
+  /** Whether a new sandbox would have the same command line and environment. Those change with the host, as when a secret appears. */
+  #hasSameRules = (): boolean => false;
+  #rulesCheckedAt = performance.now();
+  readonly #rulesHoldMs: number;
 
-  constructor(
-    private readonly processes: Processes,
-    private readonly spec: SandboxSpec,
-  ) {
-    const { writable = [], guarded = [], visible = [] } = spec.confinement ?? {};
-    this.#command = processes.commandFor(spec);
-    const paths = new Set([
-      ...this.#command.argv.filter((word) => isAbsolute(word)),
-      ...writable,
-      ...guarded,
-      ...visible,
-    ]);
-    this.#files = [...paths].map((path) => [path, fileAt(path)]);
+  constructor(processes: Processes, spec: SandboxSpec) {
+    const { writable = [], guarded = [], visible = [], isForModel } = spec.confinement ?? {};
+    this.#rulesHoldMs = isForModel ? 0 : RULES_HOLD_MS;
     const launch: ProcessSpec = {
       ...spec,
+      onPrepared: (command, prepare) => {
+        const paths = new Set([
+          ...command.argv.filter((word) => isAbsolute(word)),
+          ...writable,
+          ...guarded,
+          ...visible,
+        ]);
+        this.#files = [...paths].map((path) => [path, fileAt(path)]);
+        this.#hasSameRules = () => JSON.stringify(prepare()) === JSON.stringify(command);
+      },
+      onStart: ({ stdin }) => void this.input.pipe(stdin),
       onStdout: (chunk) => this.onStdout(chunk),
       onStderr: (chunk) => this.onStderr(chunk),
-      onStart: ({ stdin }) => void this.input.pipe(stdin),
     };
     this.ended = processes.run(launch, this.stop.signal).finally(() => (this.#isOpen = false));
   }
 
-  /** Whether a new sandbox would be the same. A mount holds on to a file and not to its path, so it misses a file that is made anew. */
-  isCurrent(): boolean {
-    return this.#isOpen && this.#files.every(([path, file]) => fileAt(path) === file) && this.#hasSameRules();
+  /** Whether this is as good as a sandbox made at `askedAt`. A mount holds on to a file and not its path, so it misses one made anew. */
+  isCurrent(askedAt: number): boolean {
+    if (!this.#isOpen || this.#files.some(([path, file]) => fileAt(path) !== file)) return false;
+    if (askedAt < this.#rulesCheckedAt + this.#rulesHoldMs) return true;
+    this.#rulesCheckedAt = performance.now();
+    return this.#hasSameRules();
   }
 
   protected abstract onStdout(chunk: Buffer): void;
   protected abstract onStderr(chunk: Buffer): void;
-
-  /** The rules change with the host's files, as when a secret appears. */
-  #hasSameRules(): boolean {
-    if (!this.spec.confinement?.isForModel && performance.now() - this.#rulesCheckedAt < RULES_HOLD_MS) return true;
-    this.#rulesCheckedAt = performance.now();
-    return JSON.stringify(this.processes.commandFor(this.spec)) === JSON.stringify(this.#command);
-  }
 }
 
 /** An inode's number alone would not do, since a new file often gets the number of the one that it replaces. */

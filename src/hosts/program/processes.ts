@@ -44,6 +44,8 @@ export interface ProcessSpec extends Omit<Streams, 'inputs' | 'handsOver'> {
   stdin?: string;
   timeoutSeconds?: number;
   owner?: string;
+  /** Called just before the start, with what will be started, and a function that works that out anew. */
+  onPrepared?: (command: Command, prepare: () => Command) => void;
   /** Used instead of `stdin` for a process that gets input while it runs. */
   onStart?: (controls: ProcessControls) => void;
 }
@@ -105,7 +107,9 @@ export class Processes {
     const tag = `${this.tag}:${++this.#started}:`;
     const { onStart } = spec;
     const confinement = spec.confinement && { ...spec.confinement, proxyPort: gateway?.port };
-    const command = this.commandFor({ ...spec, confinement, env: { ...spec.env, [TAG_VARIABLE]: tag } });
+    const prepare = (): Command => this.commandFor({ ...spec, confinement, env: { ...spec.env, [TAG_VARIABLE]: tag } });
+    const command = prepare();
+    spec.onPrepared?.(command, prepare);
     const inputs = onStart ? 2 : spec.stdin === undefined ? 0 : 1;
     const handsOver = HAS_SANDBOX_PARENT && gateway !== undefined;
     const { child, id, drained, stdin, commandPipe } = await spawnDetached(command, { ...spec, inputs, handsOver });
