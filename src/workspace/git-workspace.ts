@@ -35,13 +35,19 @@ import { SPARE_FOLDER, SpareCheckout } from './spare-checkout.ts';
 import { tasksIn } from './workspace.ts';
 import { WorktreePool } from './worktree/pool.ts';
 import type { PlanRepo } from './plan-repo.ts';
-import type { Worktree } from './worktree/worktree.ts';
+import type { KeptWorktree, Worktree } from './worktree/worktree.ts';
 
 /** Ends the name of the branch that keeps the work of a task's earlier try. */
 const EARLIER = '+earlier';
 
 /** Whether work lands `together` when its plan ends, `each` piece as soon as it has passed, or `elsewhere`, by another session. */
 export type Landings = 'together' | 'each' | 'elsewhere';
+
+/** What a session with one task leaves for the next session in the same work folder. */
+export interface KeptCheckouts {
+  ofTask: KeptWorktree;
+  spare: KeptWorktree | undefined;
+}
 
 /** Gives each task a worktree, and brings their work together on an integration branch. */
 export class GitWorkspace implements Workspace {
@@ -191,6 +197,19 @@ export class GitWorkspace implements Workspace {
     if (rollout.state.task(task).ending?.folder) return;
     for (const branch of spentBranches(rollout.state, task))
       await ignoringFailure(() => repository.deleteBranch(branch));
+  }
+
+  /** Keeps the worktree of a task that has submitted its work, and the spare checkout, for a later session. */
+  keep(task: Address): KeptCheckouts | undefined {
+    const ofTask = this.#pools.get(this.project.repository.host)?.keep(task);
+    return ofTask && { ofTask, spare: this.spare.keep() };
+  }
+
+  /** Reuses what an earlier session has kept. Call this only once that session's task has merged. */
+  async adopt({ ofTask, spare }: KeptCheckouts): Promise<void> {
+    const pool = await this.#poolOn(this.project.repository.host);
+    await ignoringFailure(() => pool.adopt(ofTask));
+    if (spare) await ignoringFailure(() => this.spare.adopt(spare));
   }
 
   async settleHeldWork(task: Address, signal: AbortSignal): Promise<ErrorInfo | undefined> {

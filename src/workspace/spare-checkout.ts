@@ -4,7 +4,7 @@ import type { Host } from '../hosts/host.ts';
 import type { HostRepos } from './host-repos.ts';
 import { MergeGate } from './merge/merge-gate.ts';
 import type { PlanRepo } from './plan-repo.ts';
-import type { Worktree } from './worktree/worktree.ts';
+import type { KeptWorktree, Worktree } from './worktree/worktree.ts';
 
 export const SPARE_FOLDER = 'spare';
 
@@ -44,5 +44,14 @@ export class SpareCheckout {
         },
       );
     }, signal);
+  }
+
+  /** The checkout on the repository's host, for a later session to `adopt`, unless it would be made anew. */
+  keep(): KeptWorktree | undefined {
+    return this.#mayHaveBuildOutput ? undefined : this.#checkouts.keep(this.repository.host);
+  }
+
+  adopt(kept: KeptWorktree): Promise<void> {
+    return this.#checkouts.adopt(this.repository.host, kept);
   }
 }

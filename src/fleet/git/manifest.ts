@@ -21,7 +21,7 @@ const runSettingsSchema = z.object({
     .pick({ depth: true, agents: true, turns: true })
     .extend({ outage_minutes: z.number().optional() })
     .strip(),
-  orchestrate: orchestrate.unwrap().pick({ gate_seconds: true, batch: true }).strip(),
+  orchestrate: orchestrate.unwrap().pick({ gate_seconds: true, batch: true, reuse_worktrees: true }).strip(),
   approvals: approvals.unwrap().pick({ ask: true, timeout_seconds: true }).strip(),
   sandbox: sandbox.unwrap().pick({ mode: true, network: true }).strip(),
   fleet,

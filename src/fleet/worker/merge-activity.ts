@@ -143,7 +143,7 @@ export class MergeActivity {
     let opened: Pick<MergeSession, 'session' | 'workspace'> | undefined;
     const { result } = await launchOnWorker({
       // This session moves its integration branch, which is named after its id. So it needs a different id from the tasks' sessions.
-      ref: checkout.newSession(`${checkout.run.id}-merges`),
+      ref: checkout.newSession({ id: `${checkout.run.id}-merges` }),
       preflight: checkout.preflight({ model, sandbox, attended: false }, resolvedPlan),
       signal: stop.signal,
       checkpoints: [],

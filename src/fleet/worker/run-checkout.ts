@@ -18,6 +18,7 @@ import { readRevision, type Revision } from '../git/revision.ts';
 import { StagingRepo, QUIET_FETCH, refOf, remoteUnreachable } from '../git/staging-repo.ts';
 import type { FleetSettings, RunRef } from '../protocol.ts';
 import type { Temporal } from '../temporal.ts';
+import { KeptFolders } from './kept-folders.ts';
 import { MergeLog } from './merge-log.ts';
 import { RunAnswers } from './run-answers.ts';
 import { withholdCredentialsOfRun } from './run-models.ts';
@@ -29,6 +30,9 @@ export const KEEP_FILE = 'keep';
 
 /** How often to repack. Each task leaves a pack and some loose objects, and a thousand packs slow every git command. */
 const SESSIONS_BETWEEN_REPACKS = 50;
+
+/** A task's worktree can be reused only once its work has merged, and by then the job has begun another task. */
+const KEPT_FOLDERS_A_JOB = 2;
 
 export interface WorkerDeps {
   name: string;
@@ -58,6 +62,7 @@ export function sessionsIn(checkoutFolder: string): string[] {
 export class RunCheckout {
   readonly merges: MergeLog;
   readonly userCommands: UserCommands;
+  readonly keptFolders: KeptFolders;
   readonly answers: RunAnswers = new RunAnswers(this);
   readonly #fetches = new Semaphore();
   #latest: { commit: string; revision: Revision } | undefined;
@@ -74,6 +79,11 @@ export class RunCheckout {
   ) {
     this.merges = new MergeLog(staging, run.charter, manifest.base);
     this.userCommands = new UserCommands(deps.temporal, run.id, staging);
+    this.keptFolders = new KeptFolders(
+      project.api,
+      this.merges,
+      KEPT_FOLDERS_A_JOB * deps.config.settings.limits.concurrency,
+    );
   }
 
   static async open(deps: WorkerDeps, run: RunRef, path: string, api: HostApi): Promise<RunCheckout> {
@@ -128,10 +138,10 @@ export class RunCheckout {
     });
   }
 
-  /** Allocates a folder for a new session. The id defaults to the run's, so that branch names and MYCO_SESSION name the run. */
-  newSession(id = this.run.id): SessionRef {
+  /** Names a new session. Its folder defaults to a new one, and its id to the run's, so that branch names and MYCO_SESSION name the run. */
+  newSession({ id = this.run.id, folder }: Partial<SessionRef>): SessionRef {
     if (++this.#sessions % SESSIONS_BETWEEN_REPACKS === 0) this.#repacked = this.#repacked.then(() => this.#repack());
-    return { id, folder: join(this.folder, 'sessions', String(this.#sessions)) };
+    return { id, folder: folder ?? join(this.folder, 'sessions', String(this.#sessions)) };
   }
 
   workFolderOf(session: string): string {

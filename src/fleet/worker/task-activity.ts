@@ -16,6 +16,7 @@ import type { Result } from '../../session/control/views.ts';
 import type { RemoteQueueOptions, Suspension, TaskDriver } from '../../task/driver.ts';
 import type { UpstreamContext } from '../../task/prompt.ts';
 import { TaskRecorder } from '../../task/records.ts';
+import type { GitWorkspace, KeptCheckouts } from '../../workspace/git-workspace.ts';
 import type { StartPoint } from '../../workspace/workspace.ts';
 import type { StoredEntry } from '../git/journal.ts';
 import { taskJournal, type TaskEntry } from '../git/journal-entries.ts';
@@ -24,6 +25,7 @@ import type { FleetSettings, TaskResult } from '../protocol.ts';
 import { Checkpoints } from './checkpoints.ts';
 import { applyUserCommands } from './apply-user-commands.ts';
 import { BudgetLease } from './budget-lease.ts';
+import type { KeptFolder } from './kept-folders.ts';
 import { launchOnWorker } from './sessions.ts';
 import type { Attempt, RunCheckout } from './run-checkout.ts';
 import type { Schedule } from '../../task/task.ts';
@@ -35,6 +37,9 @@ export class TaskActivity {
   readonly #stop = new AbortController();
   #rejected: RemoteQueueOptions['rejected'];
   #submission: TaskEntry['submission'];
+  /** What an earlier session has left in this one's folder, and what this one leaves. */
+  #inherited: KeptFolder | undefined;
+  #checkouts: KeptCheckouts | undefined;
   #suspension: Suspension['status'] | undefined;
   #account: { state: SessionState; earlierUsd: number; budgetLease?: BudgetLease } | undefined;
 
@@ -65,7 +70,9 @@ export class TaskActivity {
     const held = this.#task.after.flatMap((id) => merges.held.get(childOf(ROOT, id)) ?? []);
     const startPoint = { tip: merges.tip, held };
     await staging.copyToProject([startPoint.tip, ...held, ...earlier.flatMap(({ kept }) => kept)]);
-    const ref = checkout.newSession();
+    // A task that has run before would take a kept worktree for the one that it had.
+    this.#inherited = earlier.length === 0 ? checkout.keptFolders.take() : undefined;
+    const ref = checkout.newSession({ folder: this.#inherited?.session });
     const checkpoints = new Checkpoints({
       staging,
       lease,
@@ -76,6 +83,7 @@ export class TaskActivity {
       onFailure: (error) => deps.warn(`${this.#task.id} has missed a checkpoint: ${messageOf(error)}`),
     });
     const unhook = onAbort(attempt.signal, () => this.#stop.abort());
+    let conclusion: TaskResult | undefined;
     try {
       const { result } = await launchOnWorker({
         ref,
@@ -87,13 +95,14 @@ export class TaskActivity {
         onRecord: checkpoints.add,
         prepare: (session) => this.#prepare(session, startPoint, checkpoints),
       });
-      return await this.#conclude(await result, checkpoints);
+      conclusion = await this.#conclude(await result, checkpoints);
+      return conclusion;
     } catch (error) {
       await this.#account?.budgetLease?.giveBack(chargedIn(this.#account.state));
       throw error;
     } finally {
       unhook();
-      await this.#tidy(ref.folder);
+      await this.#tidy(ref.folder, conclusion);
     }
   }
 
@@ -151,6 +160,7 @@ export class TaskActivity {
     await restorer.restore(orchestrator);
     const { workspace, createDriver } = await (await orchestrator()).openUnscheduled(plan, startPoint);
     for (const warning of workspace.warnings) preflight.warn(warning);
+    if (this.#inherited) await workspace.adopt(this.#inherited.checkouts);
 
     return async () => {
       const { root, end } = beginRootAssignment(session, preflight.locations.project);
@@ -163,7 +173,7 @@ export class TaskActivity {
         await applyCommands();
         unfollow = checkout.userCommands.follow(() => void applyCommands());
         checkpoints.watch({ rollout, stopped, orchestrator: await orchestrator() });
-        await this.#drive(driver, state);
+        await this.#drive(driver, workspace, state);
         return { status: 'done', text: '', landed: false, resumable: false };
       } catch (error) {
         session.halt(error);
@@ -175,7 +185,7 @@ export class TaskActivity {
     };
   }
 
-  async #drive(driver: TaskDriver, state: SessionState): Promise<void> {
+  async #drive(driver: TaskDriver, workspace: GitWorkspace, state: SessionState): Promise<void> {
     const { isBaseUnfit, redBase } = this.checkout.merges;
     // A `run` command that was cut off always starts again, since the last checkpoint may be too old to show whether it had begun.
     const remoteQueue = { rejected: this.#rejected, restartsCommand: this.#task.run !== undefined };
@@ -191,6 +201,7 @@ export class TaskActivity {
       driver.end(result);
       return driver.cleanUp(result);
     }
+    this.#checkouts = workspace.keep(this.#address);
     // Do not submit the work if a message or a pause has just arrived, since neither could take effect once the work has merged.
     const { unread, paused } = state.agent(this.#address);
     if (!paused && !unread.some(({ kind }) => kind === 'message'))
@@ -266,18 +277,26 @@ export class TaskActivity {
   }
 
   /** Removes the session's folders and branches. A failure here is ignored, since it must not change the task's result. */
-  async #tidy(folder: string): Promise<void> {
+  async #tidy(session: string, result: TaskResult | undefined): Promise<void> {
     const { project, run } = this.checkout;
     const branch = `refs/heads/myco/${run.id}/tasks/${this.#task.id}`;
-    const folders = [this.checkout.workFolderOf(folder), folder];
-    const hasFiles = [...(this.#account?.state.tasks.values() ?? [])].some(({ ending }) => ending?.folder);
     const chores: Promise<unknown>[] = [
-      ...(hasFiles ? [this.checkout.keep()] : folders.map((path) => project.api.remove({ path }))),
+      this.#leaveFolders(session, result),
       project.attempt(['update-ref', '--stdin'], {
         stdin: ['', '+backup', '+earlier'].map((end) => `delete ${branch}${end}\n`).join(''),
       }),
     ];
     await Promise.all(chores.map((chore) => chore.catch(fallBackTo(undefined))));
+  }
+
+  async #leaveFolders(session: string, result: TaskResult | undefined): Promise<unknown> {
+    const { checkout } = this;
+    const [work, checkouts] = [checkout.workFolderOf(session), this.#checkouts];
+    const hasFiles = [...(this.#account?.state.tasks.values() ?? [])].some(({ ending }) => ending?.folder);
+    if (hasFiles) return checkout.keep();
+    if (checkouts && result?.status === 'submitted')
+      return checkout.keptFolders.add({ session, work, checkouts, task: this.#task.id, checkpoint: result.checkpoint });
+    return Promise.all([work, session].map((path) => checkout.project.api.remove({ path })));
   }
 }
 

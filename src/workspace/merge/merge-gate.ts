@@ -6,7 +6,7 @@ import type { CommandContext } from '../plan-commands.ts';
 import type { HostRepos } from '../host-repos.ts';
 import { gatesOf, type TaskRef, type Rules } from '../workspace.ts';
 import type { PlanRepo } from '../plan-repo.ts';
-import { Worktree } from '../worktree/worktree.ts';
+import { Worktree, type KeptWorktree } from '../worktree/worktree.ts';
 
 export const MERGE_GATE_FOLDER = 'merged';
 
@@ -106,6 +106,16 @@ export class MergeGate {
     const result = await use(checkout.worktree, checkout.madeFor ? 'fresh' : 'warm');
     this.#checkouts.set(host, checkout);
     return result;
+  }
+
+  /** The host's checkout, if there is one, for a later session to `adopt`. */
+  keep(host: Host): KeptWorktree | undefined {
+    return this.#checkouts.get(host)?.worktree.keep();
+  }
+
+  async adopt(host: Host, kept: KeptWorktree): Promise<void> {
+    const worktree = await Worktree.adopt(await this.hostRepos.on(host), kept);
+    this.#checkouts.set(host, { worktree, madeFor: undefined });
   }
 
   /** Caches a pass for gates that have passed on this tree in an equally clean checkout, so that they do not run again. */

@@ -20,6 +20,14 @@ interface Target extends Record<'reset' | 'removeIgnoredFiles' | 'ignoreNewFiles
   gate(commands: string[], context: CommandContext, signal: AbortSignal): Promise<ErrorInfo | undefined>;
 }
 
+/** What is known of a `setup` that has succeeded. */
+export interface FinishedSetup {
+  command: string;
+  inputs: string;
+  isInferred: boolean;
+  mayHaveBuilt: boolean;
+}
+
 /** Runs `setup` in one worktree whenever its inputs change, after removing the output of the previous run. */
 export class WorktreeSetup {
   /** The failure of an inferred `setup` during the base check. The command was only a guess, so the gates still run. */
@@ -39,6 +47,19 @@ export class WorktreeSetup {
     /** Whether the worktree has no ignored files yet. */
     private isClean: boolean,
   ) {}
+
+  /** The last run, if it succeeded and has not been undone. */
+  get finished(): FinishedSetup | undefined {
+    const { command, isInferred } = this;
+    const [inputs, mayHaveBuilt] = [this.#lastInputs, this.#mayHaveBuilt];
+    return command === undefined || inputs === undefined ? undefined : { command, inputs, isInferred, mayHaveBuilt };
+  }
+
+  /** Takes a run of an earlier session as the last. */
+  restore({ command, inputs, isInferred, mayHaveBuilt }: FinishedSetup): void {
+    [this.command, this.isInferred] = [command, isInferred];
+    [this.#lastInputs, this.#mayHaveBuilt] = [inputs, mayHaveBuilt];
+  }
 
   /** Runs `setup`, unless it has already run with the current manifests. Commit everything first, because the worktree is reset. */
   async run(context: CommandContext, signal: AbortSignal): Promise<ErrorInfo | undefined> {

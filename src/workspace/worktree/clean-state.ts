@@ -20,7 +20,7 @@ export function cleanStateFolder(folder: string): string {
 export class CleanState {
   #hasSavedIndex = false;
 
-  private constructor(
+  constructor(
     private readonly git: Git,
     readonly ignored: string[],
   ) {}

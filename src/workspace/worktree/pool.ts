@@ -9,7 +9,7 @@ import type { TaskFacts } from '../../rollout/plan-facts.ts';
 import { cleanStateFolder } from './clean-state.ts';
 import type { HostRepo } from '../plan-repo.ts';
 import type { CommandContext } from '../plan-commands.ts';
-import { isWorktreeFault, Worktree } from './worktree.ts';
+import { isWorktreeFault, Worktree, type KeptWorktree } from './worktree.ts';
 
 /** A worktree that is being made before its task starts. `ready` resolves with undefined if that fails. */
 interface Prepared {
@@ -102,6 +102,19 @@ export class WorktreePool {
     if (!worktree || ending?.folder) return;
     if (ending?.status === 'done' && this.reuses) this.#idle.push(worktree);
     else await this.#remove(worktree.folder);
+  }
+
+  /** Takes a task's worktree out of the pool, for a later session, unless worktrees are not reused. */
+  keep(task: Address): KeptWorktree | undefined {
+    const kept = this.reuses ? this.#inUse.get(task)?.keep() : undefined;
+    if (kept) this.#inUse.delete(task);
+    return kept;
+  }
+
+  /** Adds the worktree of a merged task of an earlier session. It is checked like any other before it is reused. */
+  async adopt(kept: KeptWorktree): Promise<void> {
+    this.#lastNumber = Math.max(this.#lastNumber, Number(posix.basename(kept.folder)));
+    this.#idle.push(await Worktree.adopt(this.project, kept));
   }
 
   /** Removes the worktrees that wait for another task. */

@@ -14,7 +14,7 @@ import { WorktreeCopies } from './worktree-copies.ts';
 import { borrowLfsContent, dropLfsCopies, sendLfsContent } from '../../git/lfs.ts';
 import { CleanState } from './clean-state.ts';
 import { dependencyFolderOf } from '../setup/manifests.ts';
-import { WorktreeSetup } from '../setup/worktree-setup.ts';
+import { WorktreeSetup, type FinishedSetup } from '../setup/worktree-setup.ts';
 import { isObjectId } from '../../git/raw-diff.ts';
 import { transferCommits } from '../../git/transfer.ts';
 import { ignoreNewFilesInSubmodules, removeIgnoredFilesInSubmodules, resetSubmodules } from '../../git/submodules.ts';
@@ -22,6 +22,14 @@ import type { HostRepo } from '../plan-repo.ts';
 
 /** A file in `.git` that exists once the worktree is fully created and set up. */
 const READY_FILE = 'myco-ready';
+
+/** A worktree that outlasts its session. What `setup` did is kept in memory, since a worker could forge a file. */
+export interface KeptWorktree {
+  folder: string;
+  setup: FinishedSetup | undefined;
+  /** The ignored paths of its clean state, if it has one. */
+  ignored: string[] | undefined;
+}
 
 /**
  * A private repository that borrows the project's objects. Unlike a `git worktree`, it shares no refs, stash, config or locks with
@@ -102,6 +110,20 @@ export class Worktree {
     await worktree.#removeLocks();
     await worktree.setupOutputs.load();
     return worktree;
+  }
+
+  /** Opens a worktree that an earlier session with the same work folder has kept. */
+  static async adopt(project: HostRepo, { folder, setup, ignored }: KeptWorktree): Promise<Worktree> {
+    const worktree = await Worktree.#open(project, folder, false);
+    if (setup) worktree.setup.restore(setup);
+    worktree.#cleanState = ignored && new CleanState(new Git(project.host.api, folder), ignored);
+    await worktree.setupOutputs.load();
+    return worktree;
+  }
+
+  /** What a later session needs in order to `adopt` the worktree. */
+  keep(): KeptWorktree {
+    return { folder: this.folder, setup: this.setup.finished, ignored: this.#cleanState?.ignored };
   }
 
   /** Saves the clean state that `recycle` returns to, adds the plan's documents, and lets a later run `reopen` the worktree. */

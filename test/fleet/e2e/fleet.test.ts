@@ -1,5 +1,5 @@
 import { spawnSync } from 'node:child_process';
-import { cpSync, readdirSync } from 'node:fs';
+import { appendFileSync, cpSync, readdirSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { eventually, Fleet, ON_A_FLEET } from '../../support/fleet.ts';
@@ -52,6 +52,50 @@ test("with --pr, a fleet's work goes to a branch of the remote, and closes no is
   const { code, stderr } = await fleet.orchestrate('--pr', '--remote', 'origin');
   expect([code, fleet.project.has('a')], stderr).toEqual([0, false]);
   expect(fleet.git('log', '--format=%B', '--branches=myco-add-a-*')).toMatch(/^Tick.*Refs #3/s);
+});
+
+test("a worker reuses a merged task's worktree, and not a failed task's", SLOW, async (context) => {
+  const addsTest = (name: string) =>
+    `echo 'exports.is = 1' > ${name}.js; echo "require('assert').ok(require('./${name}.js').is)" > ${name}.test.js`;
+  const look = 'echo "$(cat node_modules/by) $(git config left.by) $(git stash list)"';
+  const source = (...tasks: string[]) =>
+    `---\nverify: for test in *.test.js; do node $test || exit; done\nsetup: npm install --offline --no-package-lock\n---\n${tasks.join('\n')}\n`;
+  const leaves = (name: string) =>
+    `mkdir -p node_modules; echo ${name} > node_modules/by; git config left.by ${name}; touch x; git stash -uq`;
+  const fleet = await Fleet.create(context, {
+    files: { 'package.json': '{}', '.gitignore': 'node_modules\n', 'first.test.js': '' },
+    plan: source(
+      '- [ ] a: A',
+      '- [ ] b: B',
+      '  - after: a',
+      '- [ ] c: C',
+      '  - after: b',
+      '- [ ] d: D',
+      '  - after: b',
+    ),
+    script: {
+      '/a': [does(`${leaves('a')}; ${addsTest('a')}`)],
+      '/b': [does(`${look} > b.txt; ${addsTest('b')}`)],
+      '/c': [calls(bash(leaves('c')), report('No.', 'failed'))],
+      '/d': [does(`${look} > d.txt`)],
+      '/e': [does('touch e')],
+      '/f': [does('touch f')],
+    },
+  });
+  const { project } = fleet;
+  await fleet.worker('one', ['--jobs', '1']);
+  const setups = async () => {
+    const { events } = await fleet.orchestrate('--jobs', '1');
+    const own = events.filter(({ type, kind, stage }) => type === 'check' && kind === 'setup' && stage !== 'merged');
+    return own.flatMap(({ task, stage }) => (task ? `${task} ${stage}` : []));
+  };
+
+  expect(await setups()).toEqual(['/a task', '/a fail-first', '/d task']);
+  expect([project.read('b.txt'), project.read('d.txt')]).toEqual(['a  \n', '  \n']);
+
+  appendFileSync(join(project.home, 'config.toml'), '\n[orchestrate]\nreuse_worktrees = false');
+  project.write({ 'plan.md': source('- [ ] e: E', '- [ ] f: F', '  - after: e') });
+  expect(await setups()).toEqual(['/e task', '/f task']);
 });
 
 test('what a fleet has landed is not run again when its tick is dropped', SLOW, async (context) => {
