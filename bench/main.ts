@@ -1,6 +1,7 @@
 import { availableParallelism, cpus, totalmem } from 'node:os';
 import * as besidePeers from './beside-peers.ts';
 import { printHeading } from './figures.ts';
+import * as fleet from './fleet-plans.ts';
 import * as plans from './plans.ts';
 import * as sessions from './sessions.ts';
 import * as tokens from './tokens.ts';
@@ -15,6 +16,7 @@ const BENCHMARKS = {
   '1000': besidePeers.thousandChildren,
   'one-shot': besidePeers.oneShot,
   controls: sessions.controls,
+  fleet: fleet.setups,
   resume: sessions.resume,
   tokens: tokens.tokens,
   cache: tokens.caching,
