@@ -18,10 +18,14 @@ export class Home {
       this.write(join('project', name), content);
     mkdirSync(this.env.TMPDIR);
     this.write('.gitconfig', '[user]\nname = myco\nemail = myco@myco.invalid\n');
-    execFileSync('sh', ['-c', 'git init -qb main && git add . && git commit -qm Start && git gc -q'], {
-      cwd: this.cwd,
-      env: this.env,
-    });
+    execFileSync(
+      'sh',
+      ['-c', 'git init -qb main && git add . && git -c maintenance.auto=false commit -qm Start && git gc -q'],
+      {
+        cwd: this.cwd,
+        env: this.env,
+      },
+    );
   }
 
   write(name: string, content: string | object): void {
