@@ -4,6 +4,7 @@
  */
 import fs from 'node:fs';
 import { Script } from 'node:vm';
+import { crc32 } from 'node:zlib';
 
 /** The build defines this. V8 itself checks only that compiled code is of a source of the same length. */
 declare const PROGRAM_DIGEST: string;
@@ -11,8 +12,9 @@ declare const PROGRAM_DIGEST: string;
 /** myco's runtime folder, which no confined agent can reach. A session creates it. */
 const RUNTIME_FOLDER = `/tmp/myco-${process.getuid?.()}`;
 const FOLDER = `${RUNTIME_FOLDER}/compiled`;
-/** A line of JSON with the name and size of each chunk's code, and then that code. */
+/** A checksum of the rest, a line of JSON with the name and size of each chunk's code, and then that code. */
 const FILE = `${FOLDER}/${PROGRAM_DIGEST}-${process.version}`;
+const CHECKSUM_BYTES = 4;
 /** By then a new chunk has done its first work. To wait for the exit would not do, since a thread is ended without one. */
 const SAVE_AFTER_MS = 1500;
 
@@ -32,8 +34,11 @@ export function compile(name: string, filename: string): Script {
   return script;
 }
 
-function read(): Map<string, Buffer> {
-  const bytes = fs.readFileSync(FILE);
+/** V8 checks no sum of its own, and crashes on damaged code. */
+function read(): Map<string, Buffer> | undefined {
+  const file = fs.readFileSync(FILE);
+  const bytes = file.subarray(CHECKSUM_BYTES);
+  if (bytes.length === 0 || !checksumOf(bytes).equals(file.subarray(0, CHECKSUM_BYTES))) return undefined;
   let end = bytes.indexOf('\n') + 1;
   const sizes = JSON.parse(bytes.toString('utf8', 0, end)) as [string, number][];
   return new Map(sizes.map(([name, size]) => [name, bytes.subarray(end, (end += size))]));
@@ -54,16 +59,20 @@ function save(): void {
   });
 }
 
-/** Replaces the file all at once. V8 checks no sum of the code, so a crash must leave no part of it unwritten. */
+/** Replaces the file all at once, since other processes may be reading it. */
 function write(bytes: Buffer): void {
   const own = `${FILE}.${Math.random()}`;
   fs.mkdirSync(FOLDER, { recursive: true });
   try {
-    fs.writeFileSync(own, bytes, { flush: true });
+    fs.writeFileSync(own, Buffer.concat([checksumOf(bytes), bytes]));
     fs.renameSync(own, FILE);
   } finally {
     fs.rmSync(own, { force: true });
   }
+}
+
+function checksumOf(bytes: Buffer): Buffer {
+  return Buffer.from(Uint32Array.of(crc32(bytes)).buffer);
 }
 
 /** Does `work` if the runtime folder is there and is the user's alone. Without compiled code, a start is only slower. */
@@ -72,7 +81,7 @@ function inPrivateFolder<Value>(work: () => Value): Value | undefined {
     const stats = fs.lstatSync(RUNTIME_FOLDER);
     return stats.isDirectory() && stats.uid === process.getuid?.() && (stats.mode & 0o077) === 0 ? work() : undefined;
   } catch (error) {
-    if (error instanceof SyntaxError || (error instanceof Error && 'syscall' in error)) return undefined;
+    if (error instanceof Error && 'syscall' in error) return undefined;
     throw error;
   }
 }
