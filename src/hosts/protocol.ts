@@ -367,7 +367,7 @@ export const hostContract = {
   isInUse: { params: z.object({ folder: z.string() }), result: z.boolean() },
   /** The bytes in a file, or in all the files under a folder. 0 if there is none. */
   sizeOf: { params: z.object({ path }), result: z.number() },
-  remove: { params: z.object({ path }), result: z.void() },
+  remove: { params: z.object({ path, within }), result: z.void() },
   /** A value that differs once any file under the folder has changed. */
   fingerprint: { params: z.object({ folder: z.string(), skip: z.array(z.string()) }), result: z.string() },
   /** Keeps these variables of the host's environment from every later command. */

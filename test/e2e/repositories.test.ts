@@ -1,4 +1,4 @@
-import { readdirSync, rmSync } from 'node:fs';
+import { readdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { mark } from '../support/marks.ts';
@@ -6,7 +6,7 @@ import type { SeenRequest } from '../support/model-server/index.ts';
 import { needs, pidIn } from '../support/processes.ts';
 import { parseRun, plan, Project, until } from '../support/project.ts';
 import { bash, calls, does, edit, held, report } from '../support/replies.ts';
-import { writeFiles } from '../support/scratch.ts';
+import { scratch, writeFiles } from '../support/scratch.ts';
 
 const touchesItsName = { respond: ({ agent }: SeenRequest) => does(`touch .${agent}`) };
 const run = async (project: Project, file: string, cwd: string) =>
@@ -69,6 +69,18 @@ test('packages are installed for later tasks while the one before them works, an
   const env = { PATH: `${project.out}/bin:${project.env.PATH}` };
   const { code, stderr } = await project.run(['orchestrate', 'plan.md'], { env });
   expect([code, project.read('b'), project.read('c')], stderr).toEqual([0, 'new\n', 'new\n']);
+});
+
+test.for([
+  ['logs/refs/heads', ''],
+  ['myco-set-up', 'myco'],
+])('a link that setup leaves at .git/%s leads myco to change nothing outside the worktree', async ([link, target]) => {
+  const outside = scratch({ myco: 'mine' });
+  const setup = `git config core.logAllRefUpdates false; rm -r .git/logs; mkdir -p .git/logs/refs; ln -s ${outside}/${target} .git/${link}`;
+  const project = await Project.create({ plan: `---\nsetup: ${setup}\n---\n- [ ] a: A\n`, server: touchesItsName });
+  const { stderr } = await project.run(['orchestrate', 'plan.md']);
+  expect(readFileSync(join(outside, 'myco'), 'utf8')).toBe('mine');
+  expect(stderr).toContain('is outside your folder');
 });
 
 test('work of a few files adds no pack to the repository, and work of many adds one', async () => {

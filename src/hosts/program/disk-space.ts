@@ -1,9 +1,10 @@
 /* Serves the calls that measure and free disk space. Neither follows a link. */
 import { lstatSync, unlinkSync } from 'node:fs';
 import { chmod, lstat, readdir, rm } from 'node:fs/promises';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { errnoOf, fallBackTo } from '../../core/errors.ts';
 import type { HostApi } from '../protocol.ts';
+import { realPathWithin } from './paths.ts';
 
 export const sizeOf: HostApi['sizeOf'] = async ({ path }) => {
   const stats = await lstat(path).catch(fallBackTo(undefined));
@@ -13,7 +14,8 @@ export const sizeOf: HostApi['sizeOf'] = async ({ path }) => {
   return bytes;
 };
 
-export const remove: HostApi['remove'] = async ({ path }) => {
+export const remove: HostApi['remove'] = async ({ path, within }) => {
+  if (within) realPathWithin(dirname(path), within);
   const stats = lstatSync(path, { throwIfNoEntry: false });
   if (!stats?.isDirectory()) return stats && unlinkSync(path);
   const removeAll = (): Promise<void> => rm(path, { recursive: true, force: true, maxRetries: 2 });

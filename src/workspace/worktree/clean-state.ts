@@ -26,10 +26,11 @@ export class CleanState {
   ) {}
 
   static async take(git: Git, ignored: string[]): Promise<CleanState> {
-    await copy(git, posix.join(git.folder, '.git'), cleanStateFolder(git.folder));
-    const inCopy = (name: string): string => posix.join(cleanStateFolder(git.folder), name);
-    await Promise.all(TASK_BRANCHES.map((name) => git.api.remove({ path: inCopy(name) })));
-    await git.api.writeFile({ path: inCopy(TIMESTAMP_FILE), text: '' });
+    // The copy has any link that `setup` has put in `.git`.
+    const within = cleanStateFolder(git.folder);
+    await copy(git, posix.join(git.folder, '.git'), within);
+    await Promise.all(TASK_BRANCHES.map((name) => git.api.remove({ path: posix.join(within, name), within })));
+    await git.api.writeFile({ path: posix.join(within, TIMESTAMP_FILE), text: '', within });
     return new CleanState(git, ignored);
   }
 
