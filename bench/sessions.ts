@@ -17,6 +17,7 @@ const WIDE = `sandbox.mode = "off"\nlimits = { concurrency = ${CHILDREN}, agents
 const CONTROL_SAMPLES = 40;
 const [FEW_TURNS, MANY_TURNS] = [10, 110];
 const RUNS = 5;
+const FILES = 50;
 
 /** The cost of a turn is the growth from a short session to a long one. */
 export async function viewsAndEdits(): Promise<void> {
@@ -69,11 +70,11 @@ export async function controls(): Promise<void> {
     );
 }
 
-/** A real session, whose children have each made many cheap calls. Its resume is timed up to its first request. */
+/** A real session, whose children have each viewed every file. Its resume is timed up to its first request. */
 export function resume(): Promise<void> {
-  const [children, views] = [100, 50];
-  const view: Step = { does: 'view', path: pathOf(0), shows: lineOf(0, 0) };
-  const workload = new Workload(() => [...Array.from({ length: views }, () => [view]), []]);
+  const children = 100;
+  const view = (file: number): Step[] => [{ does: 'view', path: pathOf(file), shows: lineOf(file, 0) }];
+  const workload = new Workload(() => [...Array.from({ length: FILES }, (_, file) => view(file)), []]);
   let askedAt = 0;
   const script: Script = (asked) => {
     askedAt = performance.now();
@@ -116,5 +117,5 @@ function inSession<Result>(
   config: string,
   work: (myco: Myco, home: Home) => Promise<Result>,
 ): Promise<Result> {
-  return withHome(sources(1), (home) => withModel(script, (url) => work(setUpMyco(home, url, config), home)));
+  return withHome(sources(FILES), (home) => withModel(script, (url) => work(setUpMyco(home, url, config), home)));
 }
