@@ -180,6 +180,22 @@ test('a steer that is never answered begins the next turn', async () => {
   expect([(await running).code, agent.prompts('a')[1]]).toEqual([0, expect.stringContaining('Use tabs.')]);
 });
 
+test.each([
+  ['ends its turn', []],
+  ['dies', [{ do: 'die' } as const]],
+])('a steer is not lost when a report overtakes it, and the agent then %s', async (_, last) => {
+  const { project, agent } = await projectWithAgent({
+    plan: ONE_TASK,
+    traits: { steers: true, answersNoSteer: true },
+    tasks: { a: [[run(mark('begun')), HANG, ...FINISHES, ...last], FINISHES] },
+  });
+  const running = project.orchestrate(...ON_AGENT);
+  await project.marked('begun');
+  await project.command('steer', 'a', 'Use tabs.');
+  expect([(await running).code, agent.prompts('a')[1]]).toEqual([0, expect.stringContaining('Use tabs.')]);
+  expect(agent.timesTold('a', 'Not reported: mail has just come')).toBe(1);
+});
+
 test('a budget is refused for an agent that is known to report no cost', async () => {
   const { project } = await projectWithAgent({ plan: ONE_TASK, tasks: {}, settings: 'reports_cost = false' });
   const { code, stderr } = await project.run(['orchestrate', 'plan.md', ...ON_AGENT, '--budget', '1']);

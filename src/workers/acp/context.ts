@@ -51,12 +51,13 @@ export class AcpContext {
   readonly model: Model;
   readonly profile: AgentProfile;
   /** Prompts that are on record, and that the external agent is not known to have got. */
-  readonly unsent: Prompt[];
+  unsent: Prompt[];
   /** The agent's report, unless mail has come since. */
   report: Outcome | undefined;
   /** Whether the agent's last call was its report, so that it is about to end its turn by itself. */
   hasJustReported = false;
   turn: TurnUnderWay | undefined;
+  #readingMail = Promise.resolve();
 
   constructor(
     readonly agent: WorkerAgent,
@@ -96,8 +97,16 @@ export class AcpContext {
   }
 
   /** Adds the unread mail to `unsent`, in the middle of a turn. */
-  async readMail(): Promise<void> {
-    for (const prompt of (await this.port.readMail({ finishing: false })).prompts) this.apply(prompt);
+  readMail(): Promise<void> {
+    return (this.#readingMail = this.port.readMail({ finishing: false }).then(({ prompts }) => {
+      for (const prompt of prompts) this.apply(prompt);
+    }));
+  }
+
+  /** Whether mail has left the mailbox, and is not known to have reached the agent. */
+  async hasMailOnTheWay(): Promise<boolean> {
+    await this.#readingMail;
+    return this.unsent.length > 0;
   }
 }
 

@@ -128,11 +128,12 @@ export class Turn implements TurnUnderWay {
     const { context } = this;
     if (!this.#session || context.facts.unread.length === 0) return;
     await context.readMail();
-    const prompts = context.unsent.splice(0);
+    const prompts = [...context.unsent];
     if (prompts.length === 0) return;
     const wasTaken = await session.steer(prompts.flatMap(({ content }) => content));
-    (wasTaken ? this.#unconfirmed : context.unsent).push(...prompts);
-    if (!wasTaken) this.#stop.abort();
+    if (!wasTaken) return this.#stop.abort();
+    context.unsent = context.unsent.filter((prompt) => !prompts.includes(prompt));
+    this.#unconfirmed.push(...prompts);
   }
 
   /** A steer that is never answered fails when the process ends, and then begins the next turn. */
