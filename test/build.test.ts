@@ -13,11 +13,12 @@ const OTHER_ENTRY_POINTS = [
   'hosts/program/main',
 ];
 
-function buildWith(bin: string) {
+function buildWith(main: string) {
   const folder = scratch({
     ...Object.fromEntries(OTHER_ENTRY_POINTS.map((name) => [`src/${name}.ts`, ''])),
-    'cli/bin.ts': bin,
-    'cli/main.ts': '',
+    'cli/bin.ts': '',
+    'cli/load-program.ts': '',
+    'cli/main.ts': main,
     'cli/named.ts': "export { parse } from 'yaml';",
     'cli/starred.ts': "export * from 'yaml';",
   });
@@ -32,7 +33,7 @@ test.each([
   ['./starred.ts', 1],
   ['./named.ts', 0],
 ])('a build that loads %s late exits with %i', (name, status) => {
-  const built = buildWith(`const { parse } = await import('${name}'); console.log(parse);`);
+  const built = buildWith(`import('${name}').then(({ parse }) => console.log(parse));`);
   expect(built.status, built.stderr).toBe(status);
   expect(built.stderr.includes('is CommonJS')).toBe(status === 1);
 });
