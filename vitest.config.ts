@@ -28,6 +28,8 @@ const SLOW_SUITES: Record<string, string[]> = {
   installs: [...e2e('base-check', 'fresh-check', 'environments', 'caches'), 'test/replay/*.test.ts'],
   plans: e2e(
     'agent-choice',
+    'external-agents',
+    'stopping',
     'retry',
     'overnight',
     'plan-edits',
@@ -38,27 +40,32 @@ const SLOW_SUITES: Record<string, string[]> = {
     'budgets',
     'steering',
   ),
+  checks: e2e('attempts', 'merging', 'review', 'evidence'),
   hosts: [...e2e('hosts'), 'test/hosts/{any-host,ssh,link,listed-hosts}.test.ts'],
   tools: [
-    ...e2e('browse', 'set-up', 'search', 'semantic-search', 'mcp', 'traces'),
+    ...e2e('sandbox', 'browse', 'set-up', 'search', 'semantic-search', 'mcp', 'traces'),
     'test/hosts/{browse,open-checkout}.test.ts',
   ],
   screens: e2e('attention', 'chat', 'chat-guards', 'chat-habits', 'editor', 'first-run', 'report', 'see-work', 'why'),
 };
 
 /**
- * The suites to run: `SUITE` names one, or with `-` before it all but one. Unset or `all`, it means every suite. They are not
- * Vitest projects, each of which would start workers of its own and load myco again.
+ * The suites to run: `SUITE` names some, as `git,hosts`, or with `-` before them all the others. Unset or `all`, it means every
+ * suite. They are not Vitest projects, each of which would start workers of its own and load myco again.
  */
 function chosenFiles(choice = 'all'): { include: string[]; exclude: string[] } {
   const every = { include: ['test/**/*.test.ts'], exclude: ['test/{live,agents}/**'] };
   const without = (files: string[]) => ({ ...every, exclude: [...every.exclude, ...files] });
   if (choice === 'all') return every;
   if (choice === 'core') return without(Object.values(SLOW_SUITES).flat());
-  const files = SLOW_SUITES[choice.replace(/^-/, '')];
-  if (!files)
-    throw new Error(`There is no suite "${choice}". The slow ones are ${Object.keys(SLOW_SUITES).join(', ')}.`);
+  const files = choice.replace(/^-/, '').split(',').flatMap(filesOfSuite);
   return choice.startsWith('-') ? without(files) : { include: files, exclude: [] };
+}
+
+function filesOfSuite(name: string): string[] {
+  const files = SLOW_SUITES[name];
+  if (!files) throw new Error(`There is no suite "${name}". The slow ones are ${Object.keys(SLOW_SUITES).join(', ')}.`);
+  return files;
 }
 
 /**
