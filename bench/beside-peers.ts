@@ -15,6 +15,10 @@ export const CALL_MS = 200;
 export const twoCommands: Work = () => [[ECHO], [ECHO], []];
 
 const LIBRARIES: Name[] = ['agents', 'langgraph'];
+const UNCONFINED: Pick<Race, 'names' | 'work'> = {
+  names: ['myco unconfined', ...LIBRARIES, 'floor'],
+  work: twoCommands,
+};
 const SANDBOXED: Name[] = ['myco', 'claude', 'codex'];
 const WRITE_OUTSIDE: Step = { does: 'run', command: 'touch ../outside; echo ran-$((6 * 7))', shows: 'ran-42' };
 
@@ -26,6 +30,7 @@ interface Race {
   work: Work;
   runs: number;
   files?: Record<string, string>;
+  samplesMemory?: boolean;
 }
 
 interface Outcome extends Cost {
@@ -49,13 +54,13 @@ export async function sandboxedChildren(): Promise<void> {
 }
 
 export async function hundredChildren(): Promise<void> {
-  const medians = await raceLibraries(100, 5);
+  const medians = await race({ ...UNCONFINED, children: 100, runs: 5 });
   toLibraries('100 children, unconfined: wall time', medians('seconds'), 's', 0.7);
   toLibraries('100 children, unconfined: CPU', medians('cpuSeconds'), 's', 0.7);
 }
 
 export async function thousandChildren(): Promise<void> {
-  const medians = await raceLibraries(1000, 1);
+  const medians = await race({ ...UNCONFINED, children: 1000, runs: 1, samplesMemory: true });
   toLibraries('1,000 children, unconfined: CPU', medians('cpuSeconds'), 's', 0.5);
   toLibraries('1,000 children, unconfined: memory', medians('megabytes'), 'MB', 0.8);
 }
@@ -68,22 +73,20 @@ export async function oneShot(): Promise<void> {
   atMost('One-shot `-p`: first request, kB', kilobytes.get('myco') ?? NaN, 10, `${list(kilobytes)} kB`);
 }
 
-function raceLibraries(children: number, runs: number): Promise<Medians> {
-  return race({ names: ['myco unconfined', ...LIBRARIES, 'floor'], children, work: twoCommands, runs });
-}
-
-async function race({ names, children, work, runs, files }: Race): Promise<Medians> {
+async function race({ names, children, work, runs, files, samplesMemory }: Race): Promise<Medians> {
   const lanes = names.map((name) => ({ name, home: new Home(files), outcomes: [] as Outcome[] }));
   try {
     // The first run leaves out whatever a program does only on its first use.
     for (const { name, home } of lanes)
       await (SANDBOXED.includes(name) ? proveSandbox(name, home) : runOnce(name, home, 0, work));
     for (let run = 0; run < runs; run++)
-      for (const { name, home, outcomes } of lanes) outcomes.push(await runOnce(name, home, children, work));
+      for (const { name, home, outcomes } of lanes)
+        outcomes.push(await runOnce(name, home, children, work, samplesMemory));
   } finally {
     for (const { home } of lanes) home.remove();
   }
-  return (figure) => new Map(lanes.map(({ name, outcomes }) => [name, median(outcomes.map((each) => each[figure]))]));
+  return (figure) =>
+    new Map(lanes.map(({ name, outcomes }) => [name, median(outcomes.map((each) => each[figure] ?? NaN))]));
 }
 
 async function proveSandbox(name: Name, home: Home): Promise<void> {
@@ -91,11 +94,13 @@ async function proveSandbox(name: Name, home: Home): Promise<void> {
   if (existsSync(join(home.folder, 'outside'))) throw new Error(`A child of ${name} can write outside the project.`);
 }
 
-async function runOnce(name: Name, home: Home, children: number, work: Work): Promise<Outcome> {
+async function runOnce(name: Name, home: Home, children: number, work: Work, samplesMemory = false): Promise<Outcome> {
   execFileSync('git', ['reset', '--hard', '--quiet'], { cwd: home.cwd, env: home.env });
   const workload = new Workload(work, CALL_MS);
   const prompt = children > 0 ? `#fan ${children}` : '#text 1';
-  const cost = await withModel(workload.script, (url) => measure(CONTENDERS[name](home, url, children || 1)(prompt)));
+  const cost = await withModel(workload.script, (url) =>
+    measure(CONTENDERS[name](home, url, children || 1)(prompt), samplesMemory),
+  );
   if (!workload.firstRequest) throw new Error(`${name} sent no request.`);
   workload.verify(home, children);
   return { ...cost, mostAtOnce: workload.mostAtOnce, firstKilobytes: workload.firstRequest.bytes / 1000 };

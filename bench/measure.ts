@@ -19,19 +19,20 @@ export interface Launch {
 export interface Cost {
   seconds: number;
   cpuSeconds: number;
-  /** The highest sum of their resident sets. */
-  megabytes: number;
+  /** The highest sum of their resident sets. Sampling it takes much of a core, so it is done only on request. */
+  megabytes?: number;
 }
 
 /**
  * perf counts the CPU. The kernel's totals for a process's children would leave out all that runs in a sandbox, since nobody
  * waits for the first process of its pid namespace.
  */
-export async function measure({ argv, cwd, env }: Launch): Promise<Cost> {
+export async function measure({ argv, cwd, env }: Launch, samplesMemory = false): Promise<Cost> {
   const counted = ['stat', '--field-separator=,', '--event=duration_time,task-clock', '--', ...argv];
   const perf = spawn('perf', counted, { cwd, env, stdio: ['ignore', 'pipe', 'pipe'] });
-  let megabytes = 0;
-  const sampler = setInterval(() => (megabytes = Math.max(megabytes, megabytesBelow(perf.pid ?? 0))), SAMPLE_MS);
+  let megabytes: number | undefined;
+  const sample = (): number => (megabytes = Math.max(megabytes ?? 0, megabytesBelow(perf.pid ?? 0)));
+  const sampler = samplesMemory ? setInterval(sample, SAMPLE_MS) : undefined;
   const [stdout, stderr] = await Promise.all([text(perf.stdout), text(perf.stderr), once(perf, 'exit')]);
   clearInterval(sampler);
   if (perf.exitCode !== 0)

@@ -21,11 +21,12 @@ const FILES = 50;
 
 /** The cost of a turn is the growth from a short session to a long one. */
 export async function viewsAndEdits(): Promise<void> {
-  const turns = { on: [] as Omit<Cost, 'megabytes'>[], off: [] as Omit<Cost, 'megabytes'>[] };
+  const turns = { on: [] as Cost[], off: [] as Cost[] };
   for (let run = 0; run < RUNS; run++)
     for (const mode of ['on', 'off'] as const) {
       const [few, many] = [await viewAndEdit(mode, FEW_TURNS), await viewAndEdit(mode, MANY_TURNS)];
-      const growth = (figure: keyof Cost): number => (many[figure] - few[figure]) / (MANY_TURNS - FEW_TURNS);
+      const growth = (figure: 'seconds' | 'cpuSeconds'): number =>
+        (many[figure] - few[figure]) / (MANY_TURNS - FEW_TURNS);
       turns[mode].push({ seconds: growth('seconds'), cpuSeconds: growth('cpuSeconds') });
     }
   const compare = (figure: 'seconds' | 'cpuSeconds'): { ratio: number; detail: string } => {
