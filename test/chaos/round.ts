@@ -1,7 +1,7 @@
 import { execFile, execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { copyFileSync, existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { basename, join, resolve } from 'node:path';
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Result, SessionEvent } from '../../src/index.ts';
@@ -48,7 +48,10 @@ export class Round {
   ) {
     this.repository = join(folder, 'project');
     this.agent = new TestAgent(join(folder, 'agent'), AGENT_SCRIPT);
-    const NODE_OPTIONS = preloads.map((file) => `--require ${JSON.stringify(resolve(file))}`).join(' ');
+    // The external agent loads them too, and its sandbox hides a checkout that is in /tmp.
+    const copyOf = (file: string): string => join(folder, basename(file));
+    for (const file of preloads) copyFileSync(file, copyOf(file));
+    const NODE_OPTIONS = preloads.map((file) => `--require ${JSON.stringify(copyOf(file))}`).join(' ');
     this.#env = { PATH: process.env.PATH, HOME: folder, OUT: folder, GIT_CONFIG_NOSYSTEM: '1', NODE_OPTIONS };
   }
 
