@@ -28,7 +28,6 @@ const SLOW_SUITES: Record<string, string[]> = {
   installs: [...e2e('base-check', 'fresh-check', 'environments', 'caches'), 'test/replay/*.test.ts'],
   plans: e2e(
     'agent-choice',
-    'external-agents',
     'stopping',
     'retry',
     'overnight',
