@@ -59,8 +59,8 @@ function lazy<Args extends unknown[], Value>(load: () => Promise<(...args: Args)
 }
 
 export const describePermissions = lazy(async () => (await import('./commands/permissions.ts')).describePermissions);
-export const listHooks = lazy(async () => (await import('./commands/hooks.ts')).listHooks);
-export type { ListedHook } from './commands/hooks.ts';
+export const listHooks = lazy(async () => (await import('./commands/list-hooks.ts')).listHooks);
+export type { ListedHook } from './commands/list-hooks.ts';
 export const startChat = lazy(async () => (await import('./session/chat.ts')).startChat);
 export const startDraft = lazy(async () => (await import('./session/draft.ts')).startDraft);
 export const runWorker = lazy(async () => (await import('./fleet/entry.ts')).runWorker);

@@ -4,7 +4,7 @@ import { fallBackTo, isBug, type ChatOptions, type ChatInputSources, type ViewUp
 import { usageError } from '../output.ts';
 import { oneLine } from '../tui/text.ts';
 import { hintForStoppedChat } from '../wording.ts';
-import { OpeningWarnings } from './opening-warnings.ts';
+import { StartUpWarnings } from './start-up-warnings.ts';
 import { TranscriptFeed } from './transcript-feed.ts';
 import { Scrollback, type ChatPassage } from './scrollback.ts';
 import { errorLines } from './session-events.ts';
@@ -55,7 +55,7 @@ export class View {
   /** Set when a chat's session has stopped, as in a provider outage. The next call of `control()` resumes the session. */
   #isStopped = false;
   readonly #scrollback = new Scrollback();
-  readonly #openingWarnings = new OpeningWarnings();
+  readonly #startUpWarnings = new StartUpWarnings();
   #pollDelay = new AbortController();
 
   constructor(
@@ -85,7 +85,7 @@ export class View {
   async prepare(): Promise<void> {
     this.latest = await this.session.control.glance({ agent: this.focus, ...NO_RECORDS });
     this.focus = this.latest.agent.path;
-    this.#openingWarnings.openedAt = this.latest.seq;
+    this.#startUpWarnings.openedAt = this.latest.seq;
     this.#turns.clear();
     if (this.latest.isChat && this.focus === '/') this.#recordTurnStart();
   }
@@ -241,7 +241,7 @@ export class View {
     if (session !== this.session || feed !== this.feed) return;
     if (latest.agent.isAtWork) this.beginTurn();
     [this.latest, this.eventsShownUpTo] = [latest, latest.seq];
-    const records = this.#openingWarnings.thin(latest.records);
+    const records = this.#startUpWarnings.thin(latest.records);
     for (const passage of feed.take({ ...latest, records })) this.show(passage);
     for (const record of latest.records) this.onRecord?.(record);
     this.display.refresh();

@@ -2,7 +2,7 @@
 
 import { randomUUID } from 'node:crypto';
 import type { Git } from '../git/git.ts';
-import { diffCommits, type ChangedEntry, type TreeEntry } from '../git/raw-diff.ts';
+import { diffCommits, type ChangedEntry, type TreeEntry } from '../git/tree-diff.ts';
 import { dependencyFolderOf } from '../workspace/setup/manifests.ts';
 
 /** A larger file is judged by its name and size alone. So is every file that no longer fits in `MOST_TEXT_BYTES`. */

@@ -7,7 +7,7 @@ import { saysDiskIsFull } from '../core/full-disk.ts';
 import type { Content } from '../core/messages.ts';
 import type { Outcome } from '../core/outcome.ts';
 import { paragraphs } from '../core/text.ts';
-import { diffCommits } from '../git/raw-diff.ts';
+import { diffCommits } from '../git/tree-diff.ts';
 import { requireRoom } from '../hosts/disk-room.ts';
 import { unlessLocal } from '../hosts/host.ts';
 import { hasKeptItsWork, isLeftToWorker } from '../rollout/plan-facts.ts';

@@ -9,7 +9,7 @@ import { globsOf, matcherOfGlobs, type RuleRoots } from '../core/rule-globs.ts';
 import type { GuardedCall } from './guarded-call.ts';
 import { amountsTo, isSpelled, matchesWildcards, mayAmountTo } from './shell/command-pattern.ts';
 import { foldersOf } from './shell/dangers.ts';
-import { assumingHome, filesChangedBy, filesReadBy } from './shell/named-files.ts';
+import { assumingHome, filesChangedBy, filesReadBy } from './shell/file-arguments.ts';
 import type { Script } from './shell/syntax.ts';
 
 /** Where the paths of a call and of a rule start from. */

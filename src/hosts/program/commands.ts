@@ -4,7 +4,7 @@ import type { HostApi } from '../protocol.ts';
 import { LiveOutput } from './live-output.ts';
 import { BoundedOutput } from './output.ts';
 import type { Processes } from './processes.ts';
-import type { ReusedSandboxes } from './reused-sandboxes.ts';
+import type { SandboxShells } from './sandbox-shells.ts';
 import { BASH_PATH } from './system.ts';
 import type { WatchedCommands } from './watched-commands.ts';
 
@@ -38,7 +38,7 @@ export async function shell(
 export type ExecParams = Parameters<HostApi['exec']>[0];
 
 export async function exec(
-  runner: Processes | ReusedSandboxes,
+  runner: Processes | SandboxShells,
   spec: ExecParams,
   signal?: AbortSignal,
 ): ReturnType<HostApi['exec']> {

@@ -13,14 +13,14 @@ import * as files from './files.ts';
 import { findInstructions } from './instruction-files.ts';
 import { jobCalls } from './jobs.ts';
 import type { Processes } from './processes.ts';
-import { ReusedSandboxes } from './reused-sandboxes.ts';
+import { SandboxShells } from './sandbox-shells.ts';
 import { describeSystem } from './system.ts';
 import { WatchedCommands } from './watched-commands.ts';
 
 /** Routes each call of the host protocol to its handler, for the stdio and lease servers. `program` is the host program's file. */
 export function createHostHandler(processes: Processes, program: string): Call {
   let sandbox: SandboxState | undefined;
-  const sandboxes = new ReusedSandboxes(processes);
+  const sandboxes = new SandboxShells(processes);
   const editors = new ConfinedEditors(processes, program);
   const mycoHome = resolve(homedir(), process.env.MYCO_HOME || join(homedir(), '.myco'));
   const watched = new WatchedCommands();

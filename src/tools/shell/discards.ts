@@ -4,7 +4,7 @@ import picomatch from 'picomatch';
 import { isWithinGlobLimits } from '../../core/globs.ts';
 import { isUnder } from '../../core/paths.ts';
 import { foldersOf, gitCommand, operandsOf, resolveFrom } from './dangers.ts';
-import { assumingHome } from './named-files.ts';
+import { assumingHome } from './file-arguments.ts';
 import { rootsOfFind, UNKNOWN, type Program, type Script } from './syntax.ts';
 
 type HasOption = (...options: string[]) => boolean;

@@ -4,7 +4,7 @@ import { shellWord } from '../../core/shell-word.ts';
 import { NO_GATE, NO_SETUP } from '../../plan/plan.ts';
 import type { Git } from '../../git/git.ts';
 import type { GitHooks } from '../../git/hooks.ts';
-import { diffCommits } from '../../git/raw-diff.ts';
+import { diffCommits } from '../../git/tree-diff.ts';
 import type { WorkspaceOptions } from '../workspace.ts';
 import { INSTALLERS, onlyInstalls } from './installers.ts';
 import { isManifest, MANIFEST_PATHSPECS } from './manifests.ts';

@@ -1,7 +1,7 @@
 import { posix } from 'node:path';
 import { isUnder } from '../../core/paths.ts';
 import { literal, type Git } from '../../git/git.ts';
-import { diffIndex, type ChangedEntry } from '../../git/raw-diff.ts';
+import { diffIndex, type ChangedEntry } from '../../git/tree-diff.ts';
 import { copiedPaths } from './copied-files.ts';
 import type { PlanRepo } from '../plan-repo.ts';
 import type { Worktree } from './worktree.ts';

@@ -15,7 +15,7 @@ import { borrowLfsContent, dropLfsCopies, sendLfsContent } from '../../git/lfs.t
 import { CleanState } from './clean-state.ts';
 import { dependencyFolderOf } from '../setup/manifests.ts';
 import { WorktreeSetup, type FinishedSetup } from '../setup/worktree-setup.ts';
-import { isObjectId } from '../../git/raw-diff.ts';
+import { isObjectId } from '../../git/tree-diff.ts';
 import { transferCommits } from '../../git/transfer.ts';
 import { ignoreNewFilesInSubmodules, removeIgnoredFilesInSubmodules, resetSubmodules } from '../../git/submodules.ts';
 import type { HostRepo } from '../plan-repo.ts';

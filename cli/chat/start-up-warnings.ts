@@ -5,7 +5,7 @@ type SessionRecord = ViewUpdate['records'][number];
 const SERVER_LEFT_OUT = /^The MCP server "(.*?)" is left out of this session: /;
 
 /** Thins the warnings that a session has when it is opened, since each start, resume and `/clear` records the same ones again. */
-export class OpeningWarnings {
+export class StartUpWarnings {
   /** The `seq` at which the session in view was opened. A later warning is news, and is always shown. */
   openedAt = 0;
   readonly #shown = new Set<string>();

@@ -20,7 +20,7 @@ const STATUS_DIGITS = 3;
 
 type Program = Omit<ProcessSpec, 'owner' | 'onStart'> & Required<Pick<ProcessSpec, 'onStderr'>>;
 
-export class ReusedSandboxes {
+export class SandboxShells {
   readonly #shells = new KeptSandboxes<SandboxShell>(MOST_IDLE_SHELLS);
 
   constructor(private readonly processes: Processes) {}
