@@ -60,7 +60,7 @@ export class Git {
     return this.#exec(this.#argvOf(args), options);
   }
 
-  /** Like `run`, with a file as git's input or output. A pack cannot travel as text. */
+  /** Runs git with a file on its host as its input or output. This is for binary data such as a pack, since `run` carries only text. */
   async runWithFile(args: string[], redirection: '<' | '>', file: string, options?: GitOptions): Promise<void> {
     const script = `file=$1; shift; exec "$@" ${redirection} "$file"`;
     const result = await this.shell(script, [file, ...this.#argvOf(args)], options);

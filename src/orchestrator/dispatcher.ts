@@ -17,7 +17,7 @@ export interface DispatchHooks {
   createDriver: (task: TaskSpec, priority: number) => TaskDriver;
   /** Applies any edit of the plan's file that has not been seen yet. */
   catchUp: () => Promise<void>;
-  /** Told of the tasks that will start next, so that their worktrees can be made meanwhile. */
+  /** Called with the tasks that will start next, so that their worktrees can be made meanwhile. */
   expect: (tasks: TaskSpec[]) => void;
   /** Called for each task that is done, including those that were before a resume. */
   onDone: (task: TaskSpec) => void;

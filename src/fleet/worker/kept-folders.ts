@@ -17,7 +17,7 @@ export interface KeptFolder {
   checkpoint: string;
 }
 
-/** The folders that a fleet worker has kept for one run. Beyond `most`, the oldest is removed. */
+/** The folders of finished tasks that a fleet worker keeps for later tasks of the same run to reuse. It keeps the newest `most`. */
 export class KeptFolders {
   readonly #kept: KeptFolder[] = [];
 

@@ -37,8 +37,9 @@ export class TaskActivity {
   readonly #stop = new AbortController();
   #rejected: RemoteQueueOptions['rejected'];
   #submission: TaskEntry['submission'];
-  /** What an earlier session has left in this one's folder, and what this one leaves. */
+  /** The folders of an earlier task that this task reuses. */
   #inherited: KeptFolder | undefined;
+  /** The checkouts that this task leaves for a later one. */
   #checkouts: KeptCheckouts | undefined;
   #suspension: Suspension['status'] | undefined;
   #account: { state: SessionState; earlierUsd: number; budgetLease?: BudgetLease } | undefined;

@@ -17,7 +17,7 @@ const RULES_HOLD_MS = 5000;
 export type SandboxSpec = Pick<ProcessSpec, 'argv' | 'cwd' | 'env' | 'confinement'>;
 
 export class KeptSandboxes<Sandbox extends KeptSandbox> {
-  /** The one that has been idle longest comes first. */
+  /** The idle sandboxes, with the one that has been idle longest first. */
   readonly #idle = new Map<Sandbox, { identity: string; timer: NodeJS.Timeout }>();
 
   constructor(private readonly mostIdle: number) {}
@@ -97,7 +97,7 @@ export abstract class KeptSandbox {
     this.ended = processes.run(launch, this.stop.signal).finally(() => (this.#isOpen = false));
   }
 
-  /** Whether this is as good as a sandbox made at `askedAt`. A mount holds on to a file and not its path, so it misses one made anew. */
+  /** Whether this sandbox confines as one made at `askedAt` would. A mount follows a file and not its path, so it misses a replaced file. */
   isCurrent(askedAt: number): boolean {
     if (!this.#isOpen || this.#files.some(([path, file]) => fileAt(path) !== file)) return false;
     if (askedAt < this.#rulesCheckedAt + this.#rulesHoldMs) return true;

@@ -26,7 +26,7 @@ const KEPT_PATHS: [RegExp, string][] = [
     'The sandbox keeps the settings of myco and of other agents as they are.',
   ],
 ];
-/** What removing or replacing one of those paths gives. */
+/** The error that a command gets when it removes or replaces one of `KEPT_PATHS`. */
 const BUSY = /resource busy/i;
 const LONGEST_LINE = 1000;
 

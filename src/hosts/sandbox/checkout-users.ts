@@ -24,7 +24,7 @@ export function useCheckout({ project, cwd }: OpenCheckout, mycoHome: string): (
   };
 }
 
-/** Removes the placeholders of every chat that has used the checkout, unless one still does. */
+/** Removes the placeholder files and folders that chats' sandboxes have made in the checkout, unless a chat still has it open. */
 export function tidyCheckout(checkout: string, mycoHome: string): void {
   const folder = usersFolderOf(checkout, mycoHome);
   const isLive = (name: string): boolean => orElse(false, () => process.kill(Number.parseInt(name), 0));

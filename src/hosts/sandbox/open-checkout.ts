@@ -25,7 +25,7 @@ interface CheckoutGuards {
 interface Placeholder {
   path: string;
   text?: string;
-  /** Made only in a folder that is empty. */
+  /** Whether this placeholder is made only if its folder would otherwise be empty. */
   isFiller?: boolean;
 }
 

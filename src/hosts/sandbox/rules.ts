@@ -57,7 +57,7 @@ export function accessAt(path: string, rules: Rule[]): Rule['access'] {
   return rules.findLast((rule) => isUnder(path, rule.path))?.access ?? 'read';
 }
 
-/** Whether what the host has at a path with this access cannot be seen. */
+/** Whether a rule with this access hides the path's real content from a sandboxed command. */
 export function isHidden(access: Rule['access']): boolean {
   return access === 'none' || access === 'replaced';
 }

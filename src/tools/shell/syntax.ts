@@ -26,7 +26,7 @@ export interface Script {
   writes: string[];
   /** False if part of the script could not be parsed. */
   understood: boolean;
-  /** Whether anything but a command may set a variable, as a loop, arithmetic or `${A:=b}` can. */
+  /** Whether the script has syntax that can set a shell variable, such as a loop, arithmetic or `${A:=b}`. */
   maySetVariables?: boolean;
 }
 

@@ -108,7 +108,7 @@ export class MergeGate {
     return result;
   }
 
-  /** The host's checkout, if there is one, for a later session to `adopt`. */
+  /** Describes the checkout in which this host gates merged work, if it has one, so that a later session can `adopt` it. */
   keep(host: Host): KeptWorktree | undefined {
     return this.#checkouts.get(host)?.worktree.keep();
   }

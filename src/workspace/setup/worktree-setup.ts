@@ -87,7 +87,7 @@ export class WorktreeSetup {
     return undefined;
   }
 
-  /** Like `run`, for a worktree that has no task yet. A `setup` that does more than install may need its task's variables, and waits. */
+  /** Runs `setup` in a worktree that has no task yet, if it only installs packages. Any other `setup` may need the task's variables. */
   async installPackages(context: CommandContext, signal: AbortSignal): Promise<ErrorInfo | undefined> {
     return (await this.#choose())?.mayBuild === false ? this.run(context, signal) : undefined;
   }

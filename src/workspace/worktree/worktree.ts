@@ -197,7 +197,7 @@ export class Worktree {
     await this.resetToOwn(commit);
   }
 
-  /** Like `reset`, to a commit that the worktree has. */
+  /** Resets the worktree to a commit that it already has, so that nothing need be fetched. */
   async resetToOwn(commit: string | undefined): Promise<void> {
     this.resetCommit = commit;
     await this.copies.removeDocuments();
