@@ -6,6 +6,8 @@ export const ASK_ENDING =
   ' If the task needs it, run that one command again with `unconfined: true` and a `reason`, which asks the user.]';
 
 const GIT_KEPT = "The sandbox keeps git's config, hooks, worktrees and list of submodules as they are.";
+const SETTINGS_KEPT = 'The sandbox keeps the settings of myco and of other agents as they are';
+const SETTINGS_NAME = String.raw`\.(myco|claude|codex|gemini|cursor|opencode|mcp\.json|envrc)`;
 const SIGNS: [RegExp, string][] = [
   [
     /gpg failed to sign|failed to write commit object|Couldn't (load public key|get agent socket)/,
@@ -21,10 +23,7 @@ const SIGNS: [RegExp, string][] = [
 const KEPT_PATHS: [RegExp, string][] = [
   [/\.git\/(config|hooks|modules|worktrees|commondir)/, GIT_KEPT],
   [/\.git\b/, 'The sandbox lets no repository be made or replaced here.'],
-  [
-    /(\.(myco|claude|codex|gemini|cursor|opencode|mcp\.json|envrc)|\bopencode\.jsonc?)\b/,
-    'The sandbox keeps the settings of myco and of other agents as they are.',
-  ],
+  [new RegExp(String.raw`(${SETTINGS_NAME}|\bopencode\.jsonc?)\b`), `${SETTINGS_KEPT}.`],
 ];
 /** The error that a command gets when it removes or replaces one of `KEPT_PATHS`. */
 const BUSY = /resource busy/i;
@@ -35,13 +34,14 @@ const UNSAVED_CONFIG = /^error: could not (write|lock) config file /m;
 const CONFIG_KEPT =
   "The sandbox keeps git's config as it is, so that setting, such as a branch's upstream, was not saved.";
 /** `git switch` exits with 0 too when it cannot write a tracked file, which then looks like an edit that undoes the branch's. */
-const UNSWITCHED_FILE =
-  /^error: unable to (unlink old|unlink|create file) '?\S*\.(myco|claude|codex|gemini|cursor|opencode|mcp\.json|envrc)\b/m;
-const SETTINGS_KEPT =
-  'The sandbox keeps the settings of myco and of other agents as they are, so git could not update those files. Do not commit them: `git restore` brings them up to date.';
+const UNSWITCHED_FILE = new RegExp(
+  String.raw`^error: unable to (unlink old|unlink|create file) '?\S*${SETTINGS_NAME}\b`,
+  'm',
+);
+const SETTINGS_NOT_SWITCHED = `${SETTINGS_KEPT}, so git could not update those files. Do not commit them: \`git restore\` brings them up to date.`;
 
 export function explainCheckoutDenial(output: string, hasFailed: boolean): string | undefined {
-  if (UNSWITCHED_FILE.test(output)) return SETTINGS_KEPT;
+  if (UNSWITCHED_FILE.test(output)) return SETTINGS_NOT_SWITCHED;
   if (!hasFailed && UNSAVED_CONFIG.test(output)) return CONFIG_KEPT;
   const lines = output.split('\n').map((line) => line.slice(0, LONGEST_LINE));
   // A refused write counts even if the command succeeds, as one does that goes on after it.

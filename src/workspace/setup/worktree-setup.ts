@@ -57,8 +57,10 @@ export class WorktreeSetup {
 
   /** Takes a run of an earlier session as the last. */
   restore({ command, inputs, isInferred, mayHaveBuilt }: FinishedSetup): void {
-    [this.command, this.isInferred] = [command, isInferred];
-    [this.#lastInputs, this.#mayHaveBuilt] = [inputs, mayHaveBuilt];
+    this.command = command;
+    this.isInferred = isInferred;
+    this.#lastInputs = inputs;
+    this.#mayHaveBuilt = mayHaveBuilt;
   }
 
   /** Runs `setup`, unless it has already run with the current manifests. Commit everything first, because the worktree is reset. */
