@@ -20,6 +20,8 @@ const READS_SETTINGS = ['config', 'rev-parse'];
 
 export interface GitOptions {
   stdin?: string;
+  /** Lets the host keep this git running for the next `stdin`. See `exec` in the host protocol. */
+  answerEnd?: string;
   signal?: AbortSignal;
 }
 
@@ -78,8 +80,8 @@ export class Git {
     return this.#exec(['sh', '-c', script, 'sh', ...args], options);
   }
 
-  async #exec(argv: [string, ...string[]], { stdin, signal }: GitOptions = {}): Promise<GitResult> {
-    const spec = { argv, cwd: this.folder, env: this.env, stdin, timeoutSeconds: TIMEOUT_SECONDS };
+  async #exec(argv: [string, ...string[]], { signal, ...input }: GitOptions = {}): Promise<GitResult> {
+    const spec = { argv, cwd: this.folder, env: this.env, ...input, timeoutSeconds: TIMEOUT_SECONDS };
     const { exitCode, stdout, stderr } = await this.api.exec(spec, signal);
     signal?.throwIfAborted();
     if (exitCode !== 0 && (await this.#lacksRoom(stderr)))

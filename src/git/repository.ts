@@ -1,7 +1,7 @@
 import { MycoError } from '../core/errors.ts';
 import type { Host } from '../hosts/host.ts';
 import type { SandboxedFolder } from '../hosts/sandbox/sandbox.ts';
-import { Git } from './git.ts';
+import { Git, type GitOptions } from './git.ts';
 
 /** `git merge-tree --write-tree` came in 2.38. */
 const OLDEST_GIT = { major: 2, minor: 38 };
@@ -15,6 +15,8 @@ const OPERATIONS = {
   REVERT_HEAD: 'revert',
   BISECT_LOG: 'bisect',
 };
+
+const UPDATE_REFS = ['update-ref', '--stdin', '-z'];
 
 export interface Head {
   /** Null when HEAD is detached. */
@@ -123,13 +125,18 @@ export class Repository {
   }
 
   async setBranch(branch: string, commit: string): Promise<void> {
-    await this.git.run(['update-ref', `refs/heads/${branch}`, commit]);
+    await this.git.run(UPDATE_REFS, transaction(`update refs/heads/${branch}`, commit, ''));
   }
 
   /** Deletes a branch. A failure, such as a lock held by the user's git, is ignored: a leftover branch does no harm. */
   async deleteBranch(branch: string): Promise<void> {
-    await this.git.attempt(['update-ref', '-d', `refs/heads/${branch}`]);
+    await this.git.attempt(UPDATE_REFS, transaction(`delete refs/heads/${branch}`, ''));
   }
+}
+
+/** One change for `UPDATE_REFS`. As a transaction, it takes effect and is answered without git having to end. */
+function transaction(...fields: string[]): GitOptions {
+  return { stdin: ['start', ...fields, 'commit', ''].join('\0'), answerEnd: 'commit: ok\n' };
 }
 
 /** Throws if git is older than `OLDEST_GIT`. `version` is what `git version` prints. */

@@ -338,7 +338,13 @@ export const hostContract = {
   ...channelContract,
   /** Runs a program with no shell in between, so its arguments stay text. */
   exec: {
-    params: z.object({ ...launch, argv: z.tuple([z.string()], z.string()), stdin: z.string().optional() }),
+    params: z.object({
+      ...launch,
+      argv: z.tuple([z.string()], z.string()),
+      stdin: z.string().optional(),
+      /** What the program prints last for this `stdin`, if it could answer more. The host may then keep it for the next such call. */
+      answerEnd: z.string().optional(),
+    }),
     result: exitSchema.extend({ stdout: z.string(), stderr: z.string() }),
   },
   /** Null if there is no such file, or it is not a regular one of 24 MB at most. */

@@ -48,7 +48,7 @@ export async function submittedWork(
 ): Promise<SubmittedWork> {
   const { head, message, isHermetic } = checkout.submission(summary);
   const assumptions = [...facts.reports.assumptions];
-  return { head, message, summary, assumptions, isEmpty: head === checkout.base, isHermetic: await isHermetic([]) };
+  return { head, message, summary, assumptions, isEmpty: head === checkout.base, isHermetic: await isHermetic() };
 }
 
 /** Merges the integration branch into the worktree, so that the worker can fix what the merge queue found. */

@@ -55,15 +55,15 @@ test("the task's files are work, unless they are rightly ignored or outside the 
 });
 
 test.each([
-  ['build/', true],
-  ['\ufeff/docs/build/**\r\n', true],
-  ['*.md', true],
-  ['**/g?id[a-e].md', true],
-  ['/*', true],
-  ['node_modules\n*.log\n# build\n!docs\ndist/**', false],
-  ['', false],
-])('with the rules %j, git is asked about the guide: %s', (rules, isAsked) => {
-  expect(mayBeIgnored([GUIDE], [rules])).toEqual(isAsked ? [GUIDE] : []);
+  [GUIDE, ['docs/build/'], true],
+  [GUIDE, ['node_modules/', GUIDE], true],
+  ['docs', [GUIDE], true],
+  ['docs/**/*.md', ['docs/build/'], true],
+  [GUIDE, ['node_modules/', 'docs/api/'], false],
+  ['src/*.js', ['docs/build/'], false],
+  [GUIDE, [], false],
+])('git is asked about %s, when it ignores %j: %s', (path, ignored, isAsked) => {
+  expect(mayBeIgnored([path], ignored)).toEqual(isAsked ? [path] : []);
 });
 
 test("a finding quotes the rule, and none is about a copied file or a rule's exception", () => {

@@ -1,10 +1,10 @@
 /* Serves the `shell` and `exec` calls. */
 import { toolFailure } from '../../core/errors.ts';
-import type { HostApi } from '../protocol.ts';
+import type { Exit, HostApi } from '../protocol.ts';
+import type { Request } from './kept-processes.ts';
 import { LiveOutput } from './live-output.ts';
 import { BoundedOutput } from './output.ts';
 import type { Processes } from './processes.ts';
-import type { SandboxShells } from './sandbox-shells.ts';
 import { BASH_PATH } from './system.ts';
 import type { WatchedCommands } from './watched-commands.ts';
 
@@ -38,7 +38,7 @@ export async function shell(
 export type ExecParams = Parameters<HostApi['exec']>[0];
 
 export async function exec(
-  runner: Processes | SandboxShells,
+  runner: { run(request: Request, signal?: AbortSignal): Promise<Exit> },
   spec: ExecParams,
   signal?: AbortSignal,
 ): ReturnType<HostApi['exec']> {

@@ -12,7 +12,7 @@ import { client, serve, type Api } from '../../core/rpc.ts';
 import { WakingTimer } from '../../core/waking-timer.ts';
 import { editorContract, pathsOfPatch, type Confinement, type HostApi } from '../protocol.ts';
 import { TEMPORARY } from '../sandbox/temp-folders.ts';
-import { KeptSandbox, KeptSandboxes, type SandboxSpec } from './kept-sandboxes.ts';
+import { KeptProcess, KeptProcesses, type KeptSpec } from './kept-processes.ts';
 import { realPath } from './paths.ts';
 import type { Processes } from './processes.ts';
 
@@ -24,7 +24,7 @@ type Request = Parameters<HostApi['edit']>[0];
 type Answer = ReturnType<HostApi['edit']>;
 
 export class ConfinedEditors {
-  readonly #editors = new KeptSandboxes<Editor>(MOST_IDLE_EDITORS);
+  readonly #editors = new KeptProcesses<Editor>(MOST_IDLE_EDITORS);
   /**
    * The latest call for each editor, and the latest change of each file. The next waits for it: otherwise it would start a second
    * editor, or both could pass the stamp check and overwrite each other.
@@ -54,7 +54,7 @@ export class ConfinedEditors {
   }
 
   /** The sandboxes of agents in one folder differ only in their temporary folders, so those agents share an editor for all else. */
-  #editorFor(paths: string[], confinement: Confinement): SandboxSpec {
+  #editorFor(paths: string[], confinement: Confinement): KeptSpec {
     const { temp, visible } = confinement;
     const places = paths.flatMap((path) => [path, orElse(path, () => realPath(path))]);
     const needsTemp = places.some((path) => touchesTemp(path, confinement));
@@ -79,12 +79,12 @@ function touchesTemp(path: string, { temp, writable, guarded, visible }: Confine
   return [temp, ...TEMPORARY].some((root) => isUnder(root, path) || (isUnder(path, root) && !isCovered(root)));
 }
 
-class Editor extends KeptSandbox {
+class Editor extends KeptProcess {
   readonly #stdout = new PassThrough();
   #stderr = '';
   readonly #api: Api<typeof editorContract>;
 
-  constructor(processes: Processes, spec: SandboxSpec) {
+  constructor(processes: Processes, spec: KeptSpec) {
     super(processes, spec);
     const { peer } = createFrameLink(this.#stdout, this.input, serve({}, {}));
     this.#api = client(editorContract, peer.call);

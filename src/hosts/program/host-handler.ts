@@ -4,6 +4,7 @@ import { asCallError } from '../../core/errors.ts';
 import { serve, type Call } from '../../core/rpc.ts';
 import { hostContract, type SandboxState } from '../protocol.ts';
 import { probeSandbox } from '../sandbox/probe.ts';
+import { AnsweringPrograms } from './answering-programs.ts';
 import { channelCalls } from './channels.ts';
 import { exec, shell } from './commands.ts';
 import { ConfinedEditors } from './confined-edit.ts';
@@ -20,7 +21,8 @@ import { WatchedCommands } from './watched-commands.ts';
 /** Routes each call of the host protocol to its handler, for the stdio and lease servers. `program` is the host program's file. */
 export function createHostHandler(processes: Processes, program: string): Call {
   let sandbox: SandboxState | undefined;
-  const sandboxes = new SandboxShells(processes);
+  const answering = new AnsweringPrograms(processes);
+  const keptRunners = [answering, new SandboxShells(processes)];
   const editors = new ConfinedEditors(processes, program);
   const mycoHome = resolve(homedir(), process.env.MYCO_HOME || join(homedir(), '.myco'));
   const watched = new WatchedCommands();
@@ -39,7 +41,8 @@ export function createHostHandler(processes: Processes, program: string): Call {
     instructions: async (query) => findInstructions(query),
     shell: (params, signal) => shell(processes, watched, params, signal),
     peekOutput: async ({ watchId }) => watched.tailOf(watchId),
-    exec: (params, signal) => exec(sandboxes.canRun(params) ? sandboxes : processes, params, signal),
+    exec: (params, signal) => exec(keptRunners.find((kept) => kept.canRun(params)) ?? processes, params, signal),
+    isInUse: (params) => answering.closeIn(params.folder).then(() => files.isInUse(params)),
     // Loaded late, so that the host starts without loading `node:tls`.
     browse: async (params, signal) => (await import('./browse.ts')).browseInChild(processes, program, params, signal),
     edit: async (params) => (params.confinement ? editors.edit(params, params.confinement) : edit(params)),

@@ -20,7 +20,7 @@ export interface Submission {
   head: string;
   message: string;
   /** Whether those gates passed with no ignored file to lean on, other than the `harmless` ones. */
-  isHermetic: (harmless: string[]) => Promise<boolean>;
+  isHermetic: (harmless?: () => Promise<string[]>) => Promise<boolean>;
   /** Task commits in this work that the session has no record of, because another session made them. */
   taskCommits?: string[];
   signal: AbortSignal;
@@ -283,7 +283,7 @@ export class MergeQueue {
     const { task, isHermetic } = last.pending;
     const wasGatedAlone =
       freshness === 'warm' && stack.length === 1 && gatesOf(rules, task).length > 0 && last.isAsSubmitted;
-    if (wasGatedAlone && (await isHermetic(await mergeGate.ignoredPaths(task.host))))
+    if (wasGatedAlone && (await isHermetic(() => mergeGate.ignoredPaths(task.host))))
       mergeGate.trust(last, gateSet.gates, 'warm');
     const stop = sharedController();
     const unhooks = stack.map(({ pending }) => onAbort(pending.signal, () => stop.abort()));

@@ -56,6 +56,8 @@ export class TaskWorktree implements TaskCheckout {
   #pendingMerge: PendingMerge | undefined;
   /** The ignored paths that the gates found. Set from when the gates start until their output is discarded. */
   #ignoredAtGates: string[] | undefined;
+  /** What `ignoredPaths` found since the last commit, which spares the gates a walk of the tree. */
+  #ignoredAtCommit: string[] | undefined;
   #differsFromBase = false;
   #hasOnlyCheckpoint = false;
   #isAccepted = false;
@@ -174,8 +176,14 @@ export class TaskWorktree implements TaskCheckout {
 
   /** Commits what is staged, with the plan's documents out of the hooks' sight. Resolves with the hook's refusal, if there is one. */
   async commit(signal: AbortSignal): Promise<ErrorInfo | undefined> {
+    this.#ignoredAtCommit = undefined;
     await this.worktree.copies.removeDocuments();
     return this.#commitStaged(signal);
+  }
+
+  /** The ignored paths beside the committed work, before any gate has run. */
+  async ignoredPaths(): Promise<string[]> {
+    return (this.#ignoredAtCommit ??= await this.worktree.ignoredPaths());
   }
 
   /** Whether the worker has committed nothing itself, as far as the last `commit` could tell at no cost. */
@@ -213,7 +221,7 @@ export class TaskWorktree implements TaskCheckout {
   }
 
   async runGates(signal: AbortSignal): Promise<ErrorInfo | undefined> {
-    this.#ignoredAtGates = await this.worktree.ignoredPaths();
+    this.#ignoredAtGates = await this.ignoredPaths();
     if (this.task.verify === NO_GATE) return undefined;
     await this.worktree.resetToOwn(this.submittedCommit);
     return this.worktree.setup.runWithGates(gatesOf(this.deps.project.rules, this.task), this.#context, signal);

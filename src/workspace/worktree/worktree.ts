@@ -182,10 +182,12 @@ export class Worktree {
    * Whether a gate that passed here would also pass in a fresh checkout: `ignored`, the ignored paths at the time
    * of the gate, are all `harmless` or as `setup` left them, and the index hides no change.
    */
-  async isHermetic(ignored: string[], harmless: string[]): Promise<boolean> {
+  async isHermetic(ignored: string[], harmless?: () => Promise<string[]>): Promise<boolean> {
     const cleanState = this.#cleanState;
-    if (!cleanState || ignored.some((path) => !cleanState.ignored.includes(path) && !harmless.includes(path)))
-      return false;
+    if (!cleanState) return false;
+    const added = ignored.filter((path) => !cleanState.ignored.includes(path));
+    const allowed = (added.length > 0 && (await harmless?.())) || [];
+    if (added.some((path) => !allowed.includes(path))) return false;
     // With skip-worktree or assume-unchanged, a tracked file can differ from its commit without git showing it.
     const isFlagged = (await this.git.list(['ls-files', '-v', '-z'])).some((entry) => !entry.startsWith('H '));
     return !isFlagged && cleanState.isUnchanged(cleanState.ignored);
