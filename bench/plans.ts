@@ -1,9 +1,9 @@
 /* Plans on a large project, with default settings: the sandbox is on, and so are the checks that cost no tokens. */
 import { execFileSync } from 'node:child_process';
 import { setUpMyco } from './contenders.ts';
-import { atMost, round } from './figures.ts';
+import { atMost, round, untargeted } from './figures.ts';
 import { withHome, type Home } from './home.ts';
-import { countPrograms, measure, type Cost, type Launch } from './measure.ts';
+import { countPrograms, measure, msOf, type Cost, type Launch } from './measure.ts';
 import { withModel } from './model.ts';
 import { changeFile, lineOf, pathOf, sources } from './sources.ts';
 import { asCommand } from './steps.ts';
@@ -40,6 +40,8 @@ export async function hundredTasks(): Promise<void> {
     1.15,
     `${round(own.seconds)} and ${modelSeconds} s`,
   );
+  const least = await leastSeconds(shape);
+  untargeted('The same, for a timed script that does nothing but the work', least / modelSeconds, `${round(least)} s`);
   atMost(
     "The same plan's CPU, to the shell script's",
     own.cpuSeconds / script.cpuSeconds,
@@ -122,6 +124,40 @@ function runShellScript(shape: Shape): Promise<Cost> {
   });
 }
 
+/**
+ * The floor for a makespan: each task starts once those before it have merged, and sleeps for each model call. A column of tasks
+ * shares a worktree, and a merge touches no file. Nothing is checked, confined or logged.
+ */
+function leastSeconds(shape: Shape): Promise<number> {
+  const merge = `git update-ref refs/heads/merged "$(git commit-tree "$(git merge-tree --write-tree merged HEAD)" -p merged -p HEAD -m Merge)"`;
+  const scriptOf = (task: number, worktree = `../${task % shape.width}`): string[] => [
+    task < shape.width
+      ? `git worktree add --quiet --detach ${worktree} merged`
+      : `git -C ${worktree} reset --quiet --hard merged`,
+    `cd ${worktree}`,
+    ...changeAndReport(task).flatMap((steps) => [`sleep ${CALL_MS / 1000}`, ...steps.map(asCommand)]),
+    GATE,
+    `git add --all && git commit --quiet --message t${task}`,
+    `flock ../.gitconfig -c '${merge}'`,
+  ];
+  return inProject(shape, async (home) => {
+    const run = (lines: string[]): Promise<number> => msOf(home.launch(['bash', '-e', '-c', lines.join('\n')]));
+    const start = performance.now();
+    git(home, 'branch', 'merged');
+    const ends: Promise<number>[] = [];
+    for (const task of layersOf(shape).flat())
+      ends.push(
+        Promise.all(tasksBefore(task, shape).flatMap((other) => ends[other] ?? [])).then(() => run(scriptOf(task))),
+      );
+    await Promise.all(ends);
+    const removals = Array.from({ length: shape.width }, (_, column) => run([`rm -rf ../${column}`]));
+    await Promise.all([run(['git merge --quiet merged']), ...removals]);
+    const seconds = (performance.now() - start) / 1000;
+    verifyEdits(home, layersOf(shape).flat().flatMap(changeFile).flat());
+    return seconds;
+  });
+}
+
 function inProject<Result>(shape: Shape, work: (home: Home) => Promise<Result>): Promise<Result> {
   return withHome({ ...sources(shape.files), 'plan.md': planOf(shape) }, (home) => {
     // Otherwise the disk would still be writing the project during the run.
@@ -131,14 +167,17 @@ function inProject<Result>(shape: Shape, work: (home: Home) => Promise<Result>):
 }
 
 function planOf(shape: Shape): string {
-  const items = layersOf(shape).flatMap((tasks, layer, layers) =>
-    tasks.map((task, column) => {
-      const before = layers[layer - 1];
-      const after = before ? `  - after: t${before[column]}, t${before[(column + 1) % shape.width]}\n` : '';
-      return `- [ ] t${task}: Change a file\n  Do #task ${task}.\n${after}`;
-    }),
-  );
-  return `---\nverify: "${GATE}"\n---\n${items.join('')}`;
+  const itemOf = (task: number): string => {
+    const before = tasksBefore(task, shape).map((other) => `t${other}`);
+    const after = before.length > 0 ? `  - after: ${before.join(', ')}\n` : '';
+    return `- [ ] t${task}: Change a file\n  Do #task ${task}.\n${after}`;
+  };
+  return `---\nverify: "${GATE}"\n---\n${layersOf(shape).flat().map(itemOf).join('')}`;
+}
+
+function tasksBefore(task: number, { width }: Shape): number[] {
+  const [above, column] = [task - width, task % width];
+  return above < 0 ? [] : [above, above - column + ((column + 1) % width)];
 }
 
 function layersOf({ layers, width }: Shape): number[][] {

@@ -67,8 +67,13 @@ export async function controls(): Promise<void> {
       `\`${name}\` under 1,000 children: ms at p95, less Node's start`,
       percentile(times[name], 0.95) - start,
       250,
-      `${round(median(times[name]) - start)} ms at p50, of ${times[name].length}; Node starts in ${round(start)} ms`,
+      `${round(median(times[name]) - start)} ms at p50, of ${times[name].length}`,
     );
+  untargeted(
+    'The same, for a Node that does nothing',
+    percentile(times.node, 0.95) - start,
+    `It starts in ${round(start)} ms at p50`,
+  );
 }
 
 /** A real session, whose children have each viewed every file. Its resume is timed up to its first request. */

@@ -23,8 +23,8 @@ const scripts = new Map<string, Script>();
 let saveTimer: NodeJS.Timeout | undefined;
 
 /** Compiles a chunk, from its kept code if there is any. If there is none, the code of all chunks is saved soon. */
-export function compile(name: string, filename: string): Script {
-  const script = new Script(fs.readFileSync(filename, 'utf8'), { filename, cachedData: kept.get(name) });
+export function compile(name: string, source: string, filename = name): Script {
+  const script = new Script(source, { filename, cachedData: kept.get(name) });
   scripts.set(name, script);
   if (script.cachedDataRejected) kept.delete(name);
   if (!kept.has(name) && !saveTimer) {

@@ -100,7 +100,7 @@ const external = [...Object.keys({ ...installed, ...manifest.peerDependencies })
 
 const write = (name, text) => writeFile(new URL(`dist/${name}`, root), text);
 
-/** Turns a module into the function that cli/load-program.ts calls. esbuild splits only modules, and V8 keeps the code of scripts. */
+/** Turns a module into the function that cli/chunk-loader.ts calls. esbuild splits only modules, and V8 keeps the code of scripts. */
 async function asScript(text) {
   const { code } = await transform(text, {
     format: 'cjs',
@@ -110,27 +110,44 @@ async function asScript(text) {
   return `(function (require, module, __url, __dirname) { 'use strict'; ${code}})`;
 }
 
-/** Builds the chunks of the CLI, the library and the shard, and then the small modules that load them. */
-async function buildProgram() {
-  // Split, so that each command loads only its own part.
+/** Splits a program into chunks, so that each command loads only its own part. Resolves with their sources, by file name. */
+async function buildChunks(entryPoints, plugins = []) {
   const { outputFiles, metafile } = await build({
     ...common,
-    entryPoints: { cli: 'cli/main.ts', index: 'src/index.ts', shard: 'src/workers/builtin/shard.ts' },
+    entryPoints,
     splitting: true,
     write: false,
     banner: {},
     define: { 'import.meta.url': '__url' },
-    plugins: [quietAgentSdk, sdksWithoutFetch, openTelemetryModules, checkLateImports],
+    plugins: [...plugins, checkLateImports],
     external,
   });
-  const scripts = await Promise.all(outputFiles.map(({ text }) => asScript(text)));
+  const named = outputFiles.map(async ({ path, text }) => [`./${basename(path)}`, await asScript(text)]);
+  return { chunks: Object.fromEntries(await Promise.all(named)), metafile };
+}
+
+const digestOf = (chunks) => `'${createHash('sha256').update(JSON.stringify(chunks)).digest('hex').slice(0, 16)}'`;
+
+/** One file with no dependencies, so that it runs wherever Node does. */
+async function buildHost() {
+  const { chunks } = await buildChunks({ host: 'src/hosts/program/main.ts' });
+  const define = { HOST_CHUNKS: JSON.stringify(chunks), PROGRAM_DIGEST: digestOf(chunks) };
+  await build({ ...common, entryPoints: { host: 'cli/host-bin.ts' }, plugins: [lazyBuiltins], define });
+}
+
+/** Builds the chunks of the CLI, the library and the shard, and then the small modules that load them. */
+async function buildProgram() {
+  const { chunks, metafile } = await buildChunks(
+    { cli: 'cli/main.ts', index: 'src/index.ts', shard: 'src/workers/builtin/shard.ts' },
+    [quietAgentSdk, sdksWithoutFetch, openTelemetryModules],
+  );
   await mkdir(new URL('dist/program', root), { recursive: true });
-  await Promise.all(outputFiles.map(({ path }, index) => write(`program/${basename(path)}`, scripts[index])));
+  await Promise.all(Object.entries(chunks).map(([name, script]) => write(`program/${name}`, script)));
   await build({
     ...common,
     entryPoints: { myco: 'cli/bin.ts', 'load-program': 'cli/load-program.ts' },
     plugins: [lazyBuiltins],
-    define: { PROGRAM_DIGEST: `'${createHash('sha256').update(scripts.join()).digest('hex').slice(0, 16)}'` },
+    define: { PROGRAM_DIGEST: digestOf(chunks) },
   });
 
   const command = await readFile(new URL('dist/myco.js', root), 'utf8');
@@ -147,6 +164,7 @@ async function buildProgram() {
 await rm(new URL('dist', root), { recursive: true, force: true });
 await Promise.all([
   buildProgram(),
+  buildHost(),
   build({ ...common, plugins: [lazyBuiltins], entryPoints: { search: 'src/search/program/main.ts' }, external }),
   // Temporal bundles this again, for a sandbox that has nothing of Node's.
   build({
@@ -155,6 +173,4 @@ await Promise.all([
     entryPoints: { workflow: 'src/fleet/workflow/index.ts' },
     external: ['@temporalio/workflow'],
   }),
-  // One file with no dependencies, so that it starts quickly and runs wherever Node does.
-  build({ ...common, plugins: [lazyBuiltins], entryPoints: { host: 'src/hosts/program/main.ts' } }),
 ]);

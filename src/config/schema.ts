@@ -3,6 +3,7 @@ import { parseListedHost } from '../core/host-list.ts';
 import { GLOB_LIMITS, isWithinGlobLimits, MOST_GLOBS } from '../core/globs.ts';
 import { failFirstSchema } from '../core/evidence.ts';
 import { EFFORTS } from '../core/messages.ts';
+import { sandboxModeSchema } from './sandbox-mode.ts';
 
 /** The longest wait that a timer can hold is about 24 days. */
 export const LONGEST_TIMER_SECONDS = 2_000_000;
@@ -39,8 +40,6 @@ const modelSchema = z.strictObject({
   images: z.boolean().optional(),
 });
 export type ModelSettings = z.infer<typeof modelSchema>;
-
-export const sandboxModeSchema = z.enum(['auto', 'on', 'off']);
 
 export const hostSchema = z
   .strictObject({

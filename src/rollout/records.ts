@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { sandboxModeSchema } from '../config/schema.ts';
+import { sandboxModeSchema } from '../config/sandbox-mode.ts';
 import { errorInfoSchema } from '../core/errors.ts';
 import { fileDiffSchema } from '../core/file-diff.ts';
 import {

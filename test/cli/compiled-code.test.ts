@@ -3,7 +3,6 @@ import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { runtimeFolder } from '../../src/core/runtime-folder.ts';
-import { scratch } from '../support/scratch.ts';
 
 test.for<[string, (bytes: Buffer) => Buffer | string]>([
   ['overwritten in part', (bytes) => bytes.fill(0xff, bytes.length - 16)],
@@ -12,7 +11,6 @@ test.for<[string, (bytes: Buffer) => Buffer | string]>([
 ])('compiled code is reused, and made again once its file is %s', async ([, damage]) => {
   const digest = randomUUID();
   const file = join(runtimeFolder(), 'compiled', `${digest}-${process.version}`);
-  const chunk = join(scratch({ 'chunk.js': '6 * 7' }), 'chunk.js');
   vi.stubGlobal('PROGRAM_DIGEST', digest);
   vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
   onTestFinished(() => {
@@ -21,7 +19,7 @@ test.for<[string, (bytes: Buffer) => Buffer | string]>([
   });
   const start = async (): Promise<string> => {
     vi.resetModules();
-    const script = (await import('../../cli/compiled-code.ts')).compile('./chunk.js', chunk);
+    const script = (await import('../../cli/compiled-code.ts')).compile('./chunk.js', '6 * 7');
     expect(script.runInThisContext()).toBe(42);
     vi.runAllTimers();
     return script.cachedDataRejected === false ? 'reused' : 'compiled';

@@ -10,6 +10,7 @@ const DIST = new URL('../../dist/', import.meta.url);
 /** Node's exit code for a program whose top-level await never settles. */
 const NEVER_SETTLED = 13;
 
+process.title = 'myco reused';
 await reuseShardThreads();
 const { main } = await import(new URL('cli.js', DIST).href);
 process.on('disconnect', () => process.exit());

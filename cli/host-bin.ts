@@ -1,0 +1,17 @@
+/*
+ * Starts the host program, which is one file so that it can be sent to any host. The file holds its chunks as strings: V8 then
+ * parses only those that are used, and most starts need no HTTP client or proxy.
+ */
+import { Script } from 'node:vm';
+import { createLoader } from './chunk-loader.ts';
+
+/** The build defines this: the source of each chunk, by its name. */
+declare const HOST_CHUNKS: Record<string, string>;
+
+// Only the local host, which has no arguments, keeps compiled code. A sandbox hides that, and a remote Node may be too old for it.
+const { compile } =
+  process.argv.length === 2
+    ? await import('./compiled-code.ts')
+    : { compile: (filename: string, source: string): Script => new Script(source, { filename }) };
+const load = createLoader((name) => compile(name, HOST_CHUNKS[name] ?? ''));
+await (load('./host.js') as { runHostProgram: () => Promise<unknown> }).runHostProgram();
