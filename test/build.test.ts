@@ -17,6 +17,7 @@ function buildWith(main: string) {
   const folder = scratch({
     ...Object.fromEntries(OTHER_ENTRY_POINTS.map((name) => [`src/${name}.ts`, ''])),
     'cli/bin.ts': '',
+    'cli/host-bin.ts': '',
     'cli/load-program.ts': '',
     'cli/main.ts': main,
     'cli/named.ts': "export { parse } from 'yaml';",
