@@ -1,6 +1,6 @@
 /* Copes with hosts that go down: repeats interrupted work, and picks a host that answers. */
 import { withController } from '../core/abort.ts';
-import { isBug, MycoError } from '../core/errors.ts';
+import { fallBackTo, isBug, MycoError } from '../core/errors.ts';
 import type { Host } from './host.ts';
 
 const MAX_REPEATS = 4;
@@ -45,4 +45,9 @@ export function firstToAnswer(
       race.abort();
     }
   });
+}
+
+/** Runs a clean-up, whose failure must not change the result of a task or a plan. */
+export function ignoringFailure(chore: () => Promise<void>): Promise<void> {
+  return retryOnHostLoss(chore).catch(fallBackTo(undefined));
 }

@@ -238,7 +238,7 @@ export class PlanRun {
   #prepareWorktrees(upcoming: TaskSpec[]): void {
     const { workspace, supervisor } = this.deps;
     const count = Math.min(upcoming.filter(({ hosts }) => !hosts).length, supervisor.slots.capacity);
-    if (workspace instanceof GitWorkspace && count > 0) workspace.prepareWorktrees(count);
+    if (count > 0) workspace.prepareWorktrees(count);
   }
 
   /**

@@ -105,7 +105,7 @@ export class WholeCheck {
       from: facts?.userCommit ?? workspace.origin.base,
       to: tip,
     };
-    return workspace.spare.use(undefined, tip, signal, async (worktree) => {
+    return workspace.worktrees.spare.use(undefined, tip, signal, async (worktree) => {
       const { folder, git, sandboxed } = worktree;
       const env = { MYCO_SESSION: session, MYCO_SLOT: '0', ...git.env };
       await worktree.setup.run({ stage: 'landing', env }, signal);

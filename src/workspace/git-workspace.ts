@@ -1,65 +1,41 @@
-import { posix } from 'node:path';
-import { childOf, isWithin, type Address } from '../core/address.ts';
-import { fallBackTo, type ErrorInfo } from '../core/errors.ts';
-import { someOf } from '../core/text.ts';
-import { retryOnHostLoss } from '../hosts/host-loss.ts';
-import { LOCAL, type Host } from '../hosts/host.ts';
-import { removeLargeFolder } from '../hosts/large-folders.ts';
-import { holdsUnlandedWork } from '../rollout/plan-facts.ts';
-import type { SessionState } from '../rollout/state.ts';
+import { childOf, type Address } from '../core/address.ts';
+import type { ErrorInfo } from '../core/errors.ts';
+import type { Git } from '../git/git.ts';
+import { MessageHook } from '../git/message-hook.ts';
+import type { Head } from '../git/repository.ts';
+import { ignoringFailure } from '../hosts/host-loss.ts';
+import type { Host } from '../hosts/host.ts';
 import { BaseCheck } from './base/base-check.ts';
-import { readGitTemplate } from './worktree/git-template.ts';
-import type { CommandContext } from './plan-commands.ts';
+import { HostRepos } from './host-repos.ts';
 import { FreshCheck, mergedTasksOf } from './merge/fresh-check.ts';
-import { Git } from '../git/git.ts';
-import { readGitHooks } from '../git/hooks.ts';
 import { lockCheckout } from './merge/landing-lock.ts';
 import { land, describeHead } from './merge/landing.ts';
-import { push, type Push } from './merge/pushing.ts';
-import {
-  COPIES_FOLDER,
-  copiedPaths,
-  gatherCopiedFiles,
-  readCopiedFiles,
-  warnOfUncopied,
-} from './worktree/copied-files.ts';
+import { MergeGate, gatesOfPlan } from './merge/merge-gate.ts';
 import { MergeQueue, type Queue } from './merge/merge-queue.ts';
-import { MessageHook } from '../git/message-hook.ts';
-import { HostRepos } from './host-repos.ts';
-import { MERGE_GATE_FOLDER, MergeGate, gatesOfPlan } from './merge/merge-gate.ts';
-import { Repository, type Head } from '../git/repository.ts';
-import { SetupChooser } from './setup/setup-chooser.ts';
-import type { BaseResult, Destination, FreshCheckResult, TaskRef, Workspace, WorkspaceOptions } from './workspace.ts';
-import { TaskWorktree } from './worktree/task-worktree.ts';
-import { SPARE_FOLDER, SpareCheckout } from './spare-checkout.ts';
-import { tasksIn } from './workspace.ts';
-import { WorktreePool } from './worktree/pool.ts';
+import { push, type Push } from './merge/pushing.ts';
+import { openPlanRepo } from './open-plan-repo.ts';
+import type { CommandContext } from './plan-commands.ts';
 import type { PlanRepo } from './plan-repo.ts';
-import type { KeptWorktree, Worktree } from './worktree/worktree.ts';
-
-/** Ends the name of the branch that keeps the work of a task's earlier try. */
-const EARLIER = '+earlier';
+import { EARLIER, spentBranches } from './spent-branches.ts';
+import type { BaseResult, Destination, FreshCheckResult, TaskRef, Workspace, WorkspaceOptions } from './workspace.ts';
+import { tasksIn } from './workspace.ts';
+import { PlanWorktrees } from './worktree/plan-worktrees.ts';
+import { TaskWorktree } from './worktree/task-worktree.ts';
+import type { Worktree } from './worktree/worktree.ts';
 
 /** Whether work lands `together` when its plan ends, `each` piece as soon as it has passed, or `elsewhere`, by another session. */
 export type Landings = 'together' | 'each' | 'elsewhere';
-
-/** What a session with one task leaves for the next session in the same work folder. */
-export interface KeptCheckouts {
-  ofTask: KeptWorktree;
-  spare: KeptWorktree | undefined;
-}
 
 /** Gives each task a worktree, and brings their work together on an integration branch. */
 export class GitWorkspace implements Workspace {
   readonly origin: { branch: string; base: string; onto: string | null };
   readonly documents: string[];
   readonly queue: MergeQueue;
-  readonly spare: SpareCheckout;
+  readonly worktrees: PlanWorktrees;
   readonly #hostRepos: HostRepos;
   readonly #mergeGate: MergeGate;
   /** False if the work goes into the worktree of a task, which has checks of its own to pass. */
   readonly #isForUser: boolean;
-  readonly #pools = new Map<Host, WorktreePool>();
 
   private constructor(
     private readonly options: WorkspaceOptions,
@@ -76,7 +52,7 @@ export class GitWorkspace implements Workspace {
     this.origin = { branch: `${options.branches}/main`, base: start.commit, onto: start.branch };
     this.#hostRepos = new HostRepos(project, options);
     this.#mergeGate = new MergeGate(project, this.#hostRepos, this.origin.branch);
-    this.spare = new SpareCheckout(project, this.#hostRepos, this.origin.branch);
+    this.worktrees = new PlanWorktrees(project, this.#hostRepos, options, this.origin.branch);
     this.#isForUser = destination.folder === options.userCheckout;
     const hasMessageHook = project.hooks.scripts['commit-msg'] !== undefined;
     this.queue = new MergeQueue({
@@ -96,39 +72,9 @@ export class GitWorkspace implements Workspace {
   }
 
   static async open(options: WorkspaceOptions, destination: Destination, landings: Landings): Promise<GitWorkspace> {
-    const { owner, rollout, hostPool, sandbox, userCheckout, planFile, rules, scope } = options;
-    const { api } = hostPool.local;
-    const scratch = posix.join((await hostPool.local.layout()).work, scope);
-    const { started } = rollout.state.plans.get(owner) ?? {};
-    const began = started?.base ? { branch: started.onto, commit: started.base } : undefined;
-    const warnings: string[] = [];
-    const warn = (message: string): void => void warnings.push(message);
-    if (!began) await destination.landings.run(async () => destination.checkpoint?.());
-    // Where git writes packs: a worktree's sandboxed git can write only in that worktree, and the user's `.git` is left alone.
-    const outbox = destination.checkpoint ? posix.join(destination.folder, '.git') : scratch;
-    const runsHooks = destination.folder !== userCheckout || !(await sandbox.opensCheckout(hostPool.local));
-    const repository = await Repository.open(destination, outbox, runsHooks);
-    const copiesFolder = posix.join(scratch, COPIES_FOLDER);
-    const copiesScope = { folder: copiesFolder, writes: true, owner: copiesFolder };
-    const copiesSandbox = await sandbox.confine(hostPool.local, copiesScope);
-    const earlierCopies = began && (await readCopiedFiles(api, copiesFolder));
-    const hooks = await readGitHooks(repository.git);
-    const wanted = { copy: rules.copy, hooksFolder: hooks.projectFolder, plansWithAccept: options.plansWithAccept };
-    const [start, template, copiedFiles, uncommitted] = await Promise.all([
-      began ?? repository.startingPoint(),
-      readGitTemplate(repository.git, hooks),
-      earlierCopies ??
-        gatherCopiedFiles(new Git(api, userCheckout).withoutHooks(), planFile, wanted, copiesSandbox, warn),
-      began ? [] : repository.git.uncommitted(),
-    ]);
-    const outsideMyco = uncommitted.filter((path) => !path.startsWith('.myco/'));
-    warnOfUncopied(outsideMyco, copiedPaths(copiedFiles), warn);
-    const { declared } = template.submodules;
-    if (declared.length > 0) warn(`No task can change a submodule: ${someOf(declared)}.`);
-    const setups = new SetupChooser(options, repository.git, hooks, copiedFiles.copies, start.commit);
-    const project = { ...options, repository, template, copiedFiles, hooks, setups };
+    const { project, start, hasBegun, warnings } = await openPlanRepo(options, destination);
     const workspace = new GitWorkspace(options, destination, landings, project, start, warnings);
-    if (began) await Promise.all([workspace.queue.restore(), workspace.#keepTakenBackWork()]);
+    if (hasBegun) await Promise.all([workspace.queue.restore(), workspace.#keepTakenBackWork()]);
     return workspace;
   }
 
@@ -150,7 +96,7 @@ export class GitWorkspace implements Workspace {
 
   /** A worktree at the base, for an agent to try commands in. Nothing that is done there is kept. */
   async openScratch(): Promise<Worktree> {
-    const pool = await this.#poolOn(this.project.repository.host);
+    const pool = await this.worktrees.poolOn();
     const worktree = await pool.take(this.project.owner, `${this.options.branches}/scratch`, this.start.commit);
     await worktree.copies.addDocuments();
     return worktree;
@@ -160,25 +106,25 @@ export class GitWorkspace implements Workspace {
     await this.#hostRepos.on(host);
   }
 
-  /** Has `count` worktrees ready on the repository's host, without waiting for them. Packages are installed once the base is checked. */
+  /** The worktrees are on the repository's host. Their packages are installed once the base is checked. */
   prepareWorktrees(count: number): void {
     const { branches, env } = this.options;
     const context: CommandContext | undefined = this.queue.facts?.checked && { stage: 'ahead', env };
     void ignoringFailure(async () => {
-      const pool = await this.#poolOn(this.project.repository.host);
+      const pool = await this.worktrees.poolOn();
       pool.prepare(count, `${branches}/ahead`, this.queue.tip, context);
     });
   }
 
   async open(task: TaskRef, signal: AbortSignal): Promise<TaskWorktree> {
     const { session, startPoint, branches } = this.options;
-    const pool = await this.#poolOn(task.host);
+    const pool = await this.worktrees.poolOn(task.host);
     const queue = this.landings === 'each' ? this.#landingQueue() : this.queue;
     const deps = {
       project: pool.project,
       queue,
       pool,
-      spare: this.spare,
+      spare: this.worktrees.spare,
       session,
       planBase: this.start.commit,
       startPoint,
@@ -193,23 +139,10 @@ export class GitWorkspace implements Workspace {
   /** Frees an ended task's worktree and branches. A failure, such as a folder that a tool made read-only, is ignored. */
   async clear(task: Address): Promise<void> {
     const { repository, rollout } = this.project;
-    for (const pool of this.#pools.values()) await ignoringFailure(() => pool.release(task));
+    await this.worktrees.release(task);
     if (rollout.state.task(task).ending?.folder) return;
     for (const branch of spentBranches(rollout.state, task))
       await ignoringFailure(() => repository.deleteBranch(branch));
-  }
-
-  /** Keeps the worktree of a task that has submitted its work, and the spare checkout, for a later session. */
-  keep(task: Address): KeptCheckouts | undefined {
-    const ofTask = this.#pools.get(this.project.repository.host)?.keep(task);
-    return ofTask && { ofTask, spare: this.spare.keep() };
-  }
-
-  /** Reuses what an earlier session has kept. Call this only once that session's task has merged. */
-  async adopt({ ofTask, spare }: KeptCheckouts): Promise<void> {
-    const pool = await this.#poolOn(this.project.repository.host);
-    await ignoringFailure(() => pool.adopt(ofTask));
-    if (spare) await ignoringFailure(() => this.spare.adopt(spare));
   }
 
   async settleHeldWork(task: Address, signal: AbortSignal): Promise<ErrorInfo | undefined> {
@@ -232,10 +165,10 @@ export class GitWorkspace implements Workspace {
 
     if (isAnyPostponed) this.#mergeGate.forgetAll();
     // Seldom does a task follow, so the time that the check takes is used to clear up.
-    const removals = [...this.#pools.values()].map((pool) => ignoringFailure(() => pool.removeIdle()));
+    const removal = this.worktrees.removeIdle();
     const result = await this.#freshCheck(signal)
       .run(tip)
-      .finally(() => Promise.all(removals));
+      .finally(() => removal);
     const waiting = isAnyPostponed ? all.filter(({ status }) => status === 'pending') : [];
     const takenBack = [...result.takenBack, ...waiting.map(({ address }) => address)];
     if (takenBack.length > 0) return { ...result, takenBack };
@@ -284,24 +217,13 @@ export class GitWorkspace implements Workspace {
   }
 
   async close(): Promise<void> {
-    const { repository, rollout, owner } = this.project;
-    const { hostPool } = this.options;
+    const { repository } = this.project;
     const { tip } = this.queue;
     const dropBranchIfEmpty = async (): Promise<void> => {
       if (tip === this.start.commit || (await repository.contains('HEAD', tip)))
         await repository.deleteBranch(this.origin.branch);
     };
-    // Also clear the hosts that earlier runs of the session used, as far as they are among the user's hosts.
-    const tasks = rollout.state.plans.get(owner)?.started.tasks ?? [];
-    const starts = tasks.flatMap(({ task }) => rollout.state.task(task).started ?? []);
-    const earlier = starts.map(({ host = LOCAL }) => host).filter((name) => hostPool.config.names.includes(name));
-    const names = new Set([...this.#hostRepos.hosts.map(({ name }) => name), ...earlier]);
-    const used = [...names].map((name) => hostPool.get(name));
-    await Promise.all([
-      ignoringFailure(dropBranchIfEmpty),
-      ...used.map((host) => host.whileUp(ignoringFailure(() => this.#clearOut(host)))),
-    ]);
-    await ignoringFailure(() => hostPool.local.api.remove({ path: this.project.copiedFiles.folder }));
+    await Promise.all([ignoringFailure(dropBranchIfEmpty), this.worktrees.close()]);
   }
 
   async #onBase<T>(context: CommandContext, signal: AbortSignal, use: (check: BaseCheck) => Promise<T>): Promise<T> {
@@ -334,23 +256,6 @@ export class GitWorkspace implements Workspace {
       const { takenBackFrom } = rollout.state.tasks.get(childOf(owner, id)) ?? {};
       if (takenBackFrom) await this.project.repository.setBranch(`${branches}/tasks/${id}`, takenBackFrom);
     }
-  }
-
-  /** Removes the workspace's folders on a host. Those on a host that is down are left for `myco clean`. */
-  async #clearOut(host: Host): Promise<void> {
-    const pool = await this.#poolOn(host);
-    const { scratch, copiedFiles } = pool.project;
-    const checkouts = [MERGE_GATE_FOLDER, SPARE_FOLDER].map((name) => posix.join(scratch, name));
-    const paths = [...checkouts, ...(host.name === LOCAL ? [] : [copiedFiles.folder])];
-    await Promise.all([pool.close(), ...paths.map((path) => removeLargeFolder(host.api, path))]);
-  }
-
-  async #poolOn(host: Host): Promise<WorktreePool> {
-    const hostRepo = await this.#hostRepos.on(host);
-    const known = this.#pools.get(host);
-    const pool = known?.project === hostRepo ? known : new WorktreePool(hostRepo, this.options.reusesWorktrees);
-    this.#pools.set(host, pool);
-    return pool;
   }
 
   /** A queue that lands each merge at once. It merges with the destination's present HEAD, so that a conflict goes back to the worker. */
@@ -386,29 +291,4 @@ export class GitWorkspace implements Workspace {
     const landing = { repository, queue: this.queue, start, verify, needsFreshPass: this.#isForUser };
     await land(landing, signal).finally(unlock);
   }
-}
-
-/** The branches that are no longer needed once the task `top` has ended: its own, and those of subplans and children below it. */
-function spentBranches({ plans, tasks }: SessionState, top: Address): string[] {
-  const below = [...plans].filter(
-    ([owner, { started }]) => isWithin(owner, top) && (owner !== top || started.file !== null),
-  );
-  const addresses = [top, ...below.flatMap(([, { started }]) => started.tasks.map(({ task }) => task))];
-  return [
-    ...addresses
-      .map((address) => tasks.get(address))
-      .map((task) => task?.status === 'done' && (!task.wasHeld || task.address !== top) && task.started?.branch),
-    ...addresses
-      .map((address) => tasks.get(address))
-      .map(
-        (task) =>
-          task?.status === 'done' && task.retries.length > 0 && task.started?.branch && task.started.branch + EARLIER,
-      ),
-    ...below.map(([, plan]) => !holdsUnlandedWork(plan) && plan.started.branch),
-  ].filter((branch) => typeof branch === 'string');
-}
-
-/** Runs a clean-up, whose failure must not change the result of a task or a plan. */
-function ignoringFailure(chore: () => Promise<void>): Promise<void> {
-  return retryOnHostLoss(chore).catch(fallBackTo(undefined));
 }

@@ -84,6 +84,8 @@ export class SharedFolder implements Workspace {
 
   async prepare(): Promise<void> {}
 
+  prepareWorktrees(): void {}
+
   async clear(): Promise<void> {}
 
   async close(): Promise<void> {}

@@ -161,6 +161,8 @@ export interface Workspace {
   rehearse(signal: AbortSignal): Promise<BaseResult[]>;
   /** Makes a host ready for the plan's tasks. Throws if it cannot take them. */
   prepare(host: Host): Promise<void>;
+  /** Has `count` worktrees made for the tasks that will start next, without waiting for them. */
+  prepareWorktrees(count: number): void;
   /** Opens the task's checkout, as it was left if the task has been started on that host before. */
   open(task: TaskRef, signal: AbortSignal): Promise<TaskCheckout>;
   /** Frees the worktree and branches that a task no longer needs. Its `task.ended` record must be on disk. */

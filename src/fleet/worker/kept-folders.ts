@@ -3,7 +3,7 @@ import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { isUnder } from '../../core/paths.ts';
 import type { HostApi } from '../../hosts/protocol.ts';
-import type { KeptCheckouts } from '../../workspace/git-workspace.ts';
+import type { KeptCheckouts } from '../../workspace/worktree/plan-worktrees.ts';
 import { cleanStateFolder } from '../../workspace/worktree/clean-state.ts';
 import type { MergeLog } from './merge-log.ts';
 

@@ -16,7 +16,8 @@ import type { Result } from '../../session/control/views.ts';
 import type { RemoteQueueOptions, Suspension, TaskDriver } from '../../task/driver.ts';
 import type { UpstreamContext } from '../../task/prompt.ts';
 import { TaskRecorder } from '../../task/records.ts';
-import type { GitWorkspace, KeptCheckouts } from '../../workspace/git-workspace.ts';
+import type { GitWorkspace } from '../../workspace/git-workspace.ts';
+import type { KeptCheckouts } from '../../workspace/worktree/plan-worktrees.ts';
 import type { StartPoint } from '../../workspace/workspace.ts';
 import type { StoredEntry } from '../git/journal.ts';
 import { taskJournal, type TaskEntry } from '../git/journal-entries.ts';
@@ -161,7 +162,7 @@ export class TaskActivity {
     await restorer.restore(orchestrator);
     const { workspace, createDriver } = await (await orchestrator()).openUnscheduled(plan, startPoint);
     for (const warning of workspace.warnings) preflight.warn(warning);
-    if (this.#inherited) await workspace.adopt(this.#inherited.checkouts);
+    if (this.#inherited) await workspace.worktrees.adopt(this.#inherited.checkouts);
 
     return async () => {
       const { root, end } = beginRootAssignment(session, preflight.locations.project);
@@ -202,7 +203,7 @@ export class TaskActivity {
       driver.end(result);
       return driver.cleanUp(result);
     }
-    this.#checkouts = workspace.keep(this.#address);
+    this.#checkouts = workspace.worktrees.keep(this.#address);
     // Do not submit the work if a message or a pause has just arrived, since neither could take effect once the work has merged.
     const { unread, paused } = state.agent(this.#address);
     if (!paused && !unread.some(({ kind }) => kind === 'message'))
