@@ -40,8 +40,8 @@ export async function hundredTasks(): Promise<void> {
     1.15,
     `${round(own.seconds)} and ${modelSeconds} s`,
   );
-  const least = await leastSeconds(shape);
-  untargeted('The same, for a timed script that does nothing but the work', least / modelSeconds, `${round(least)} s`);
+  const bare = await timeBareScript(shape);
+  untargeted('The same, for a bare script that does only the work', bare / modelSeconds, `${round(bare)} s`);
   atMost(
     "The same plan's CPU, to the shell script's",
     own.cpuSeconds / script.cpuSeconds,
@@ -125,10 +125,10 @@ function runShellScript(shape: Shape): Promise<Cost> {
 }
 
 /**
- * The floor for a makespan: each task starts once those before it have merged, and sleeps for each model call. A column of tasks
+ * What a makespan can be on this machine: each task starts once those before it have merged, and sleeps for each model call. A column of tasks
  * shares a worktree, and a merge touches no file. Nothing is checked, confined or logged.
  */
-function leastSeconds(shape: Shape): Promise<number> {
+function timeBareScript(shape: Shape): Promise<number> {
   const merge = `git update-ref refs/heads/merged "$(git commit-tree "$(git merge-tree --write-tree merged HEAD)" -p merged -p HEAD -m Merge)"`;
   const scriptOf = (task: number, worktree = `../${task % shape.width}`): string[] => [
     task < shape.width

@@ -86,7 +86,9 @@ export class Git {
     signal?.throwIfAborted();
     if (exitCode !== 0 && (await this.#lacksRoom(stderr)))
       throw new MycoError('DiskFull', `git has no room on the disk of ${this.folder}.`, { output: stderr });
-    return { ok: exitCode === 0, exitCode, stdout, output: `${stdout}${stderr}`.trim() };
+    // A kept git prints only acknowledgements, which would clutter an error.
+    const output = input.answerEnd ? stderr : `${stdout}${stderr}`;
+    return { ok: exitCode === 0, exitCode, stdout, output: output.trim() };
   }
 
   async #lacksRoom(stderr: string): Promise<boolean> {

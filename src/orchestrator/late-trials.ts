@@ -61,14 +61,22 @@ export class LateTrials {
 
   async #try(spec: TaskSpec, task: Address, commit: string): Promise<Evidence> {
     const { workspace, rollout, hostPool, session } = this.deps;
-    const { spare, project } = workspace;
+    const { worktrees, project } = workspace;
     this.signal.throwIfAborted();
     const change = await readChange(project.repository.git, `${commit}^`, commit);
     const { gateSeconds, started } = rollout.state.task(task);
     const slot = takeSlotNumber();
     const env = { MYCO_TASK: spec.id, MYCO_SESSION: session, MYCO_SLOT: String(slot.number) };
     const context = { task, env, host: hostPool.get(started?.host) };
-    const trial = { spec, commit, change, gates: gatesOf(project.rules, spec), gateSeconds, context, spare };
+    const trial = {
+      spec,
+      commit,
+      change,
+      gates: gatesOf(project.rules, spec),
+      gateSeconds,
+      context,
+      spare: worktrees.spare,
+    };
     return tryWithoutCode(trial, this.signal).finally(slot.release);
   }
 }

@@ -8,8 +8,6 @@ import { dependencyFolderOf } from '../workspace/setup/manifests.ts';
 /** A larger file is judged by its name and size alone. So is every file that no longer fits in `MOST_TEXT_BYTES`. */
 const LARGEST_TEXT_BYTES = 1024 * 1024;
 const MOST_TEXT_BYTES = 16 * 1024 * 1024;
-/** The line before each file in git's output. That arrives as text, in which git's byte counts no longer hold. */
-const SEPARATOR = randomUUID();
 
 /** One side of a changed file, with its content. */
 export interface FileVersion extends TreeEntry {
@@ -36,7 +34,7 @@ export async function readChange(git: Git, from: string, to: string): Promise<Ch
 }
 
 async function readSizes(git: Git, versions: FileVersion[]): Promise<void> {
-  const sizes = (await catFiles(git, '--batch-check=%(objectsize)', versions)).split('\n');
+  const sizes = (await git.run(['cat-file', '--batch-check=%(objectsize)'], idsAsInput(versions))).split('\n');
   // A submodule's commit is not in this repository, so its line is no number.
   for (const [index, version] of versions.entries()) version.bytes = Number(sizes[index]) || 0;
 }
@@ -54,18 +52,16 @@ function withinLimits(versions: FileVersion[]): FileVersion[] {
 
 async function readTexts(git: Git, versions: FileVersion[]): Promise<void> {
   if (versions.length === 0) return;
-  const output = await catFiles(git, `--batch=${SEPARATOR}`, versions);
-  const texts = `\n${output}`.split(`\n${SEPARATOR}\n`).slice(1);
+  // The output arrives as text, in which git's byte counts no longer hold. A random line parts the files instead.
+  const separator = randomUUID();
+  const output = await git.run(['cat-file', `--batch=${separator}`], idsAsInput(versions));
+  const texts = `\n${output}`.split(`\n${separator}\n`).slice(1);
   for (const [index, version] of versions.entries()) {
     const text = texts[index];
     version.text = text?.includes('\0') ? undefined : text;
   }
 }
 
-/** The last name is that of no object, so that git's answer to it marks the end. */
-async function catFiles(git: Git, format: string, versions: FileVersion[]): Promise<string> {
-  const last = randomUUID();
-  const stdin = [...versions.map(({ id }) => id), last, ''].join('\n');
-  const output = await git.run(['cat-file', format], { stdin, answerEnd: `${last} missing\n` });
-  return output.slice(0, output.lastIndexOf(`\n${last}`));
+function idsAsInput(versions: FileVersion[]): { stdin: string } {
+  return { stdin: versions.map(({ id }) => `${id}\n`).join('') };
 }

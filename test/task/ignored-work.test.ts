@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { likelyWork, lostToRules, mayBeIgnored } from '../../src/task/checks/ignored-work.ts';
+import { likelyWork, lostToRules, mayBeIgnored, nearIgnored } from '../../src/task/checks/ignored-work.ts';
 import { pathsWrittenByHand } from '../../src/task/checks/written-by-hand.ts';
 
 const ROOT = '/home/ann/app';
@@ -55,15 +55,30 @@ test("the task's files are work, unless they are rightly ignored or outside the 
 });
 
 test.each([
+  ['build/', true],
+  ['\ufeff/docs/build/**\r\n', true],
+  ['*.md', true],
+  ['**/g?id[a-e].md', true],
+  ['/*', true],
+  ['node_modules\n*.log\n# build\n!docs\ndist/**', false],
+  ['', false],
+])('with the rules %j, git is asked about the guide: %s', (rules, isAsked) => {
+  expect(mayBeIgnored([GUIDE], [rules])).toEqual(isAsked ? [GUIDE] : []);
+});
+
+test('a folder that a task names is not asked about for the build output in it', () => {
+  expect(mayBeIgnored(['src', 'src/**', 'src/*.c'], ['*.o'])).toEqual([]);
+});
+
+test.each([
   [GUIDE, ['docs/build/'], true],
   [GUIDE, ['node_modules/', GUIDE], true],
-  ['docs', [GUIDE], true],
-  ['docs/**/*.md', ['docs/build/'], true],
+  ['docs/*.md', ['docs/guide.md'], true],
   [GUIDE, ['node_modules/', 'docs/api/'], false],
   ['src/*.js', ['docs/build/'], false],
   [GUIDE, [], false],
-])('git is asked about %s, when it ignores %j: %s', (path, ignored, isAsked) => {
-  expect(mayBeIgnored([path], ignored)).toEqual(isAsked ? [path] : []);
+])('%s is near what git ignores, which is %j: %s', (path, ignored, isNear) => {
+  expect(nearIgnored([path], ignored)).toEqual(isNear ? [path] : []);
 });
 
 test("a finding quotes the rule, and none is about a copied file or a rule's exception", () => {

@@ -1,10 +1,12 @@
-/* Keeps unconfined programs that answer one input after another, such as `git cat-file --batch`, running between `exec` calls. */
+/* Keeps unconfined programs that answer one input after another, such as `git update-ref --stdin`, running between `exec` calls. */
 import { deferred } from '../../core/deferred.ts';
 import type { Exit } from '../protocol.ts';
 import { KeptProcess, KeptProcesses, type Request } from './kept-processes.ts';
 import type { Processes } from './processes.ts';
 
 const MOST_IDLE_PROGRAMS = 16;
+/** git reads its config and the time only once, so the entries that it adds to a reflog can be this much too early. */
+const OLDEST_MS = 30_000;
 
 type Question = Request & { answerEnd?: string };
 
@@ -32,6 +34,11 @@ export class AnsweringPrograms {
 
 class AnsweringProgram extends KeptProcess {
   #outputs: Pick<Request, 'onStdout' | 'onStderr'> | undefined;
+  readonly #startedAt = Date.now();
+
+  override isCurrent(askedAt: number): boolean {
+    return Date.now() < this.#startedAt + OLDEST_MS && super.isCurrent(askedAt);
+  }
 
   ask(
     { stdin = '', answerEnd = '', timeoutSeconds, onStdout, onStderr }: Question,

@@ -7,8 +7,6 @@ import fs from 'node:fs';
 import { cp, lstat, readdir } from 'node:fs/promises';
 import { dirname, join, relative } from 'node:path';
 import { fallBackTo } from '../../core/errors.ts';
-import { isUnder } from '../../core/paths.ts';
-import { workingFolders } from '../process-table.ts';
 import { ANYWHERE, textIfReadable } from '../../core/project-file.ts';
 import type { HostApi } from '../protocol.ts';
 import { remove } from './disk-space.ts';
@@ -80,11 +78,6 @@ export const copy: HostApi['copy'] = async ({ from, to, paths, followLinks }) =>
     await cp(join(from, path), join(to, path), { recursive: true, ...links });
   }
   return present;
-};
-
-export const isInUse: HostApi['isInUse'] = async ({ folder }) => {
-  const real = fs.realpathSync.native(folder);
-  return (await workingFolders())?.some((cwd) => isUnder(cwd, real)) ?? true;
 };
 
 export const fingerprint: HostApi['fingerprint'] = async ({ folder, skip }) => {

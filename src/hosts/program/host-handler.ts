@@ -1,7 +1,10 @@
+import { realpathSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { asCallError } from '../../core/errors.ts';
+import { isUnder } from '../../core/paths.ts';
 import { serve, type Call } from '../../core/rpc.ts';
+import { workingFolders } from '../process-table.ts';
 import { hostContract, type SandboxState } from '../protocol.ts';
 import { probeSandbox } from '../sandbox/probe.ts';
 import { AnsweringPrograms } from './answering-programs.ts';
@@ -42,7 +45,11 @@ export function createHostHandler(processes: Processes, program: string): Call {
     shell: (params, signal) => shell(processes, watched, params, signal),
     peekOutput: async ({ watchId }) => watched.tailOf(watchId),
     exec: (params, signal) => exec(keptRunners.find((kept) => kept.canRun(params)) ?? processes, params, signal),
-    isInUse: (params) => answering.closeIn(params.folder).then(() => files.isInUse(params)),
+    async isInUse({ folder }) {
+      const real = realpathSync.native(folder);
+      await answering.closeIn(folder);
+      return (await workingFolders())?.some((cwd) => isUnder(cwd, real)) ?? true;
+    },
     // Loaded late, so that the host starts without loading `node:tls`.
     browse: async (params, signal) => (await import('./browse.ts')).browseInChild(processes, program, params, signal),
     edit: async (params) => (params.confinement ? editors.edit(params, params.confinement) : edit(params)),

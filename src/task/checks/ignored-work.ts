@@ -1,9 +1,13 @@
 /* Finds new work that git ignores, and that would therefore be deleted with the worktree. */
 
 import { posix } from 'node:path';
-import { literal } from '../../git/git.ts';
+import picomatch from 'picomatch';
+import { fallBackTo } from '../../core/errors.ts';
+import { isWithinGlobLimits } from '../../core/globs.ts';
+import { literal, type Git } from '../../git/git.ts';
 import type { TaskWorktree } from '../../workspace/worktree/task-worktree.ts';
 import type { OpenTask } from '../task.ts';
+import { trimmedLines } from './changed-lines.ts';
 import type { Finding } from './finding.ts';
 import { generatedFolderOf, hasScratchName, isByProduct } from './stray-files/leftovers.ts';
 import { asRepoPath, isCoveredBy } from './stray-files/naming.ts';
@@ -24,8 +28,8 @@ const MOST_FILES = 20;
 export async function findIgnoredWork({ checkout, deps, facts, spec }: OpenTask<TaskWorktree>): Promise<Finding[]> {
   const { git, folder } = checkout;
   const writes = writesOfWorker(await deps.rollout.transcriptOf(facts.address), facts.address);
-  const work = likelyWork(pathsWrittenByHand(writes, folder), spec.files);
-  const suspects = mayBeIgnored(work, await checkout.ignoredPaths());
+  const work = nearIgnored(likelyWork(pathsWrittenByHand(writes, folder), spec.files), await checkout.ignoredPaths());
+  const suspects = mayBeIgnored(work, await ignoreFilesAbove(git, work));
   if (suspects.length === 0) return [];
 
   const named = suspects.filter((path) => spec.files.map(asRepoPath).includes(path));
@@ -47,11 +51,30 @@ export function likelyWork(written: string[], named: string[]): string[] {
   return [...new Set(paths)].filter(isWork);
 }
 
-/** The paths and globs that lead to something `ignored`, or into it. This rough test spares most tasks a git process. */
-export function mayBeIgnored(paths: string[], ignored: string[]): string[] {
+/** The paths and globs that lead to something `ignored`, or into it. Most tasks have none, and so need no process for this check. */
+export function nearIgnored(paths: string[], ignored: string[]): string[] {
   const overlap = (one: string, other: string): boolean => one.startsWith(other) || other.startsWith(one);
   const starts = ignored.map((path) => path.toLowerCase());
   return paths.filter((path) => starts.some((start) => overlap(start, path.toLowerCase().replace(/[*?[].*/s, ''))));
+}
+
+/** The texts of the .gitignore files that apply to `paths`. */
+function ignoreFilesAbove(git: Git, paths: string[]): Promise<string[]> {
+  const folders = paths.flatMap((path) => path.split('/').map((_, depth, parts) => parts.slice(0, depth).join('/')));
+  const read = async (folder: string): Promise<string> =>
+    (await git.api.readFile({ path: posix.join(git.folder, folder, '.gitignore') }).catch(fallBackTo(null))) ?? '';
+  return Promise.all([...new Set(folders)].map(read));
+}
+
+/** The paths with a part that the last part of some rule matches. So `src/**` does not name the `*.o` files that are built there. */
+export function mayBeIgnored(paths: string[], ignoreFiles: string[]): string[] {
+  const names = ignoreFiles
+    .flatMap((text) => trimmedLines(text))
+    .filter((rule) => !/^[#!]/.test(rule))
+    .map((rule) => posix.basename(rule.replace(/\/[*/]*$/, '')) || '*');
+  if (!names.every(isWithinGlobLimits)) return paths;
+  const matches = picomatch(names, { dot: true, nocase: true, nobrace: true, noextglob: true, posix: true });
+  return paths.filter((path) => path.split('/').some((part) => matches(part)));
 }
 
 /** Reads the output of `git check-ignore --verbose -z`. */
