@@ -40,7 +40,7 @@ export function addOrchestrate(program: Command): void {
     .option('--hosts <names>', 'share the tasks among these hosts, separated by commas', idList)
     .addOption(oneOf('--engine <engine>', 'temporal: run it on a fleet of `myco worker`s', ['embedded', 'temporal']))
     .option('--pr', 'push the work and open a pull request, in place of landing')
-    .option('--remote <name>', 'the git remote that --pr pushes to, or that the fleet shares (default: origin)')
+    .option('--remote <name>', 'the git remote that --pr pushes to, or that the fleet shares (usually origin)')
     .option('--detach', 'run in the background, and print the id of the session')
     .option('--no-merge', 'leave the work on the integration branch');
 
