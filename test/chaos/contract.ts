@@ -65,16 +65,23 @@ function* misreadMail({ server, steers, agent: external }: Round): Generator<str
   if (!isDeepStrictEqual(letters, LETTERS)) yield `/parent read these letters: ${letters?.join(' ')}`;
 }
 
-/** Each call of an external agent has one result, and once it has reported, only mail sets it to work again. */
+/**
+ * Each call of an external agent has one result, and once it has reported, only mail sets it to work again. After a steer, which
+ * the agent may only have queued, that holds from the end of the turn.
+ */
 function* wrongExternalTurns({ sessionFolder }: Round): Generator<string> {
   const lines = read(join(sessionFolder, 'rollout.jsonl')).trimEnd().split('\n');
   const records = lines.map((line) => JSON.parse(line) as SessionEvent);
   for (const task of EXTERNAL) {
     const open = new Set<string>();
-    let hasReported = false;
+    let [hasReported, isSteered, hasEndedTurn] = [false, false, false];
     for (const record of records.filter((each) => 'agent' in each && each.agent === `/${task}`)) {
-      if (record.type === 'prompt' && record.mail.length > 0) hasReported = false;
-      if (record.type === 'tool.intent' && hasReported) yield `${task} had reported, and was set to work again.`;
+      if (record.type === 'prompt' && record.mail.length > 0) hasReported = hasEndedTurn = false;
+      if (record.type === 'prompt' && record.sources?.some(({ from }) => from === 'user')) isSteered = true;
+      if (record.type === 'reply' && record.stop === 'complete' && record.parts.every(({ type }) => type !== 'call'))
+        hasEndedTurn = hasReported;
+      if (record.type === 'tool.intent' && hasReported && (hasEndedTurn || !isSteered))
+        yield `${task} had reported, and was set to work again.`;
       if (record.type === 'tool.intent') open.add(record.callId);
       if (record.type !== 'tool.result') continue;
       if (!open.delete(record.callId)) yield `A call of ${task} has a result too many.`;

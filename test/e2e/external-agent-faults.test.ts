@@ -196,6 +196,22 @@ test.each([
   expect(agent.timesTold('a', 'Not reported: mail has just come')).toBe(1);
 });
 
+test.each<[string, AgentStep]>([
+  ['dies', { do: 'die' }],
+  ['meets its usage limit', { do: 'limit', how: 'error', seconds: 1 }],
+])('a steer that was only queued is sent again if the agent reports and then %s', async (_, last) => {
+  const { project, agent } = await projectWithAgent({
+    plan: ONE_TASK,
+    traits: { steers: true },
+    tasks: { a: [[run(mark('begun')), HANG, ...FINISHES, last], FINISHES] },
+  });
+  const running = project.orchestrate(...ON_AGENT);
+  await project.marked('begun');
+  await project.command('steer', 'a', 'Use tabs.');
+  expect([(await running).code, agent.prompts('a')[1]]).toEqual([0, expect.stringContaining('Use tabs.')]);
+  expect(agent.timesTold('a', 'Not reported')).toBe(0);
+});
+
 test('a budget is refused for an agent that is known to report no cost', async () => {
   const { project } = await projectWithAgent({ plan: ONE_TASK, tasks: {}, settings: 'reports_cost = false' });
   const { code, stderr } = await project.run(['orchestrate', 'plan.md', ...ON_AGENT, '--budget', '1']);

@@ -96,6 +96,12 @@ export class AcpContext {
     this.report = undefined;
   }
 
+  /** Puts prompts first in `unsent`. Like new mail, they void a report. */
+  sendAgain(prompts: Prompt[]): void {
+    this.unsent.unshift(...prompts);
+    [this.report, this.hasJustReported] = [undefined, false];
+  }
+
   /** Adds the unread mail to `unsent`, in the middle of a turn. */
   readMail(): Promise<void> {
     return (this.#readingMail = this.port.readMail({ finishing: false }).then(({ prompts }) => {
@@ -110,11 +116,13 @@ export class AcpContext {
   }
 }
 
+export function isSteer({ sources = [] }: Prompt): boolean {
+  return sources.some(({ from, kind }) => from === USER && kind === 'message');
+}
+
 /** Prompts that no reply follows. After a crash the user's steers are in doubt too, since the agent may only have queued them. */
 function promptsInDoubt({ history, resumesFrom = history.length }: WorkerSpec): Prompt[] {
   const lastReply = history.findLastIndex(({ type }) => type === 'reply');
-  const isSteer = ({ sources = [] }: Prompt): boolean =>
-    sources.some(({ from, kind }) => from === USER && kind === 'message');
   return history.flatMap((entry, index) =>
     entry.type === 'prompt' && (index > lastReply || (index >= resumesFrom && isSteer(entry))) ? entry : [],
   );

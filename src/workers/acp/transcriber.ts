@@ -19,7 +19,7 @@ import { shortened } from '../../core/text.ts';
 import { NO_USAGE } from '../../core/usage.ts';
 import type { AgentEntry } from '../../rollout/records.ts';
 import type { ToolOutput } from '../../tools/tool.ts';
-import type { AcpContext } from './context.ts';
+import { isSteer, type AcpContext } from './context.ts';
 import { diffsOfEdit } from './edit-diffs.ts';
 import {
   diffsOf,
@@ -77,15 +77,16 @@ export class Transcriber {
     return [...this.#open.values()].every(({ overtaken }) => overtaken >= MOST_OVERTAKEN);
   }
 
-  /** The outcome of a turn that had ended, or been reported, before a crash. */
+  /** The outcome of a turn that had ended before a crash, or been reported with no steer that the agent may only have queued. */
   get recoveredOutcome(): Outcome | undefined {
     const { history, resumesFrom = history.length } = this.context.spec;
     const run = history.slice(resumesFrom);
     const sinceMail = run.slice(run.findLastIndex((entry) => entry.type === 'prompt' && entry.mail.length > 0) + 1);
     const report = sinceMail.flatMap((entry) => (entry.type === 'tool.result' && entry.outcome) || []).at(-1);
     const last = sinceMail.at(-1);
-    if (last?.type !== 'reply' || last.stop !== 'complete' || callsOf(last).length > 0) return report;
-    return report ?? { status: 'done', summary: textOf(last.parts).trim(), reported: false };
+    if (last?.type === 'reply' && last.stop === 'complete' && callsOf(last).length === 0)
+      return report ?? { status: 'done', summary: textOf(last.parts).trim(), reported: false };
+    return this.context.unsent.some(isSteer) ? undefined : report;
   }
 
   add(update: SessionUpdate): void {

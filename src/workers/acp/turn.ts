@@ -12,7 +12,7 @@ import { failure, fallBackTo, isNotBug } from '../../core/errors.ts';
 import { endedBy } from '../../core/outcome.ts';
 import { uncountedBudget } from '../../models/external-agent.ts';
 import type { Connection } from './connection.ts';
-import type { AcpContext, Prompt, TurnUnderWay } from './context.ts';
+import { isSteer, type AcpContext, type Prompt, type TurnUnderWay } from './context.ts';
 import { faultOfEndedTurn, toFault, type TurnSigns } from './faults.ts';
 import { answerPermission } from './permissions.ts';
 import type { AcpSession } from './session.ts';
@@ -29,6 +29,8 @@ export class Turn implements TurnUnderWay {
   readonly #signs: TurnSigns = { hasWorked: false };
   /** Prompts that were sent, with no sign of work since. They are sent again if the turn is cut short. */
   #unconfirmed: Prompt[] = [];
+  /** The user's steers that the agent took during this turn. It may only have queued them, until it ends the turn. */
+  readonly #steers: Prompt[] = [];
   #session: AcpSession | undefined;
   #steering = Promise.resolve();
 
@@ -56,8 +58,8 @@ export class Turn implements TurnUnderWay {
       // The end of the process, or of the allowance, takes nothing from work that has been reported.
       await this.transcriber.dropTurn();
       const { report } = this.context;
-      if (report) return { outcome: report };
-      this.context.unsent.unshift(...this.#unconfirmed);
+      if (report && this.#steers.length === 0) return { outcome: report };
+      this.context.sendAgain(report ? this.#steers : this.#unconfirmed);
       if (this.#stop.signal.aborted && isNotBug(error)) return {};
       this.connection.forgetUnusedSession();
       throw toFault(error, this.#signs, this.context);
@@ -134,6 +136,7 @@ export class Turn implements TurnUnderWay {
     if (!wasTaken) return this.#stop.abort();
     context.unsent = context.unsent.filter((prompt) => !prompts.includes(prompt));
     this.#unconfirmed.push(...prompts);
+    this.#steers.push(...prompts.filter(isSteer));
   }
 
   /** A steer that is never answered fails when the process ends, and then begins the next turn. */
