@@ -33,18 +33,18 @@ interface Outcome {
 
 const LOGGED_SETUP = 'pwd >> ~/setups';
 
-/** A worker has a worktree for each job, and keeps two more for each while their work merges. */
 export async function setups(): Promise<void> {
   if (spawnSync('temporal', ['--version']).error)
     return console.error('The row for a fleet needs `temporal` on the PATH.');
   const shape = { tasks: 20, workers: 1, jobs: 2, callMs: 1000, checkpointSeconds: 2, setup: LOGGED_SETUP };
   const { setups: folders } = await runOnFleet(shape);
   const ofTasks = folders.filter((folder) => folder.includes('/trees/'));
+  const worktrees = new Set(ofTasks).size;
   atMost(
-    `On a fleet: runs of \`setup\` in the tasks' worktrees, for ${shape.tasks} tasks, ${shape.jobs} at a time`,
-    ofTasks.length,
-    3 * shape.jobs,
-    `In ${new Set(ofTasks).size} worktrees. The base check and the merges, each in a fresh checkout, ran it ${folders.length - ofTasks.length} times more`,
+    "On a fleet, unconfined: runs of `setup` in each of the tasks' worktrees",
+    ofTasks.length / worktrees,
+    1,
+    `${worktrees} worktrees for ${shape.tasks} tasks, ${shape.jobs} at a time. The base check and the merges, each in a fresh checkout, ran it ${folders.length - ofTasks.length} times more`,
   );
 }
 

@@ -32,7 +32,7 @@ const twoCommandsAndReport: Work = (task) => [
 export async function hundredTasks(): Promise<void> {
   const shape = { layers: 10, width: 10, files: FILES };
   const own = await orchestrate(shape, new Workload(changeAndReport, CALL_MS), measure);
-  const script = await runShellScript(shape);
+  const script = await runSerialScript(shape);
   const modelSeconds = (shape.layers * changeAndReport(0).length * CALL_MS) / 1000;
   atMost(
     "100 tasks on 5,000 files: makespan, to the critical path's model time",
@@ -40,10 +40,10 @@ export async function hundredTasks(): Promise<void> {
     1.15,
     `${round(own.seconds)} and ${modelSeconds} s`,
   );
-  const bare = await timeBareScript(shape);
-  untargeted('The same, for a bare script that does only the work', bare / modelSeconds, `${round(bare)} s`);
+  const parallel = await timeParallelScript(shape);
+  untargeted("The parallel script's makespan, to that model time", parallel / modelSeconds, `${round(parallel)} s`);
   atMost(
-    "The same plan's CPU, to the shell script's",
+    "100 tasks on 5,000 files: CPU, to the serial script's",
     own.cpuSeconds / script.cpuSeconds,
     1.25,
     `${round(own.cpuSeconds)} and ${round(script.cpuSeconds)} s`,
@@ -64,7 +64,7 @@ export async function programs(): Promise<void> {
   }
 }
 
-/** The target is 2, or the shell script's own ratio if that is higher. */
+/** The target is 2, or the serial script's own ratio if that is higher. */
 export async function largeProject(): Promise<void> {
   const [small, large] = [await cpuOfATask(FILES), await cpuOfATask(MANY_FILES)];
   const detail = (who: 'own' | 'script'): string => `${round(large[who])} and ${round(small[who])} s`;
@@ -72,7 +72,7 @@ export async function largeProject(): Promise<void> {
     'CPU a task at 50,000 files, to that at 5,000',
     large.own / small.own,
     Math.max(2, round(large.script / small.script)),
-    `${detail('own')}. The shell script: ${detail('script')}, which is ${round(large.script / small.script)} times`,
+    `${detail('own')}. The serial script: ${detail('script')}, which is ${round(large.script / small.script)} times`,
   );
 }
 
@@ -83,7 +83,7 @@ async function cpuOfATask(files: number): Promise<{ own: number; script: number 
     (await orchestrate({ layers, width, files }, new Workload(changeAndReport), measure)).cpuSeconds;
   return {
     own: ((await cpuOf(long)) - (await cpuOf(short))) / ((long - short) * width),
-    script: (await runShellScript({ layers: short, width, files })).cpuSeconds / (short * width),
+    script: (await runSerialScript({ layers: short, width, files })).cpuSeconds / (short * width),
   };
 }
 
@@ -105,7 +105,7 @@ function orchestrate<Result>(
 }
 
 /** The floor for a plan: the same work, a layer at a time, with git alone. It has no model, sandbox, log or merged gate. */
-function runShellScript(shape: Shape): Promise<Cost> {
+function runSerialScript(shape: Shape): Promise<Cost> {
   const work = (task: number): string[] => [
     `git worktree add --quiet -b t${task} ../t${task}`,
     `cd ../t${task}`,
@@ -128,7 +128,7 @@ function runShellScript(shape: Shape): Promise<Cost> {
  * What a makespan can be on this machine: each task starts once those before it have merged, and sleeps for each model call. A column of tasks
  * shares a worktree, and a merge touches no file. Nothing is checked, confined or logged.
  */
-function timeBareScript(shape: Shape): Promise<number> {
+function timeParallelScript(shape: Shape): Promise<number> {
   const merge = `git update-ref refs/heads/merged "$(git commit-tree "$(git merge-tree --write-tree merged HEAD)" -p merged -p HEAD -m Merge)"`;
   const scriptOf = (task: number, worktree = `../${task % shape.width}`): string[] => [
     task < shape.width

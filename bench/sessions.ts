@@ -35,7 +35,7 @@ export async function viewsAndEdits(): Promise<void> {
   };
   const [time, cpu] = [compare('seconds'), compare('cpuSeconds')];
   atMost('A sandboxed view or edit, to an unconfined one: time a turn', time.ratio, 1.5, time.detail);
-  untargeted('The same: CPU', cpu.ratio, cpu.detail);
+  untargeted('A sandboxed view or edit, to an unconfined one: CPU a turn', cpu.ratio, cpu.detail);
 }
 
 /** Node's own start is timed under the same load, between the commands. */
@@ -64,13 +64,13 @@ export async function controls(): Promise<void> {
   const start = median(times.node);
   for (const name of ['tree', 'steer'] as const)
     atMost(
-      `\`${name}\` under 1,000 children: ms at p95, less Node's start`,
+      `\`${name}\` under 1,000 unconfined children: ms at p95, less Node's start`,
       percentile(times[name], 0.95) - start,
       250,
-      `${round(median(times[name]) - start)} ms at p50, of ${times[name].length}`,
+      `${round(median(times[name]) - start)} ms at p50, in ${times[name].length} tries`,
     );
   untargeted(
-    'The same, for a Node that does nothing',
+    '`node -e 0` under that load: ms at p95, less its own p50',
     percentile(times.node, 0.95) - start,
     `It starts in ${round(start)} ms at p50`,
   );
@@ -99,7 +99,7 @@ export function resume(): Promise<void> {
       times.push(askedAt - start);
     }
     const size = `${rollout.split('\n').length - 1} records, ${round(rollout.length / 1e6)} MB`;
-    untargeted('Resume after 5,000 turns: ms to the first request', median(times), size);
+    untargeted('Resume after 5,000 unconfined turns: ms to the first request', median(times), size);
   });
 }
 

@@ -71,7 +71,7 @@ export async function tokens(): Promise<void> {
     );
     const [ourPrice, theirPrice] = [priceOf(ours, model), priceOf(theirs, model)];
     untargeted(
-      `The same: cost at the list price of ${model}`,
+      `A plan of 4 tasks: that ratio for the cost, at the list price of ${model}`,
       ourPrice / theirPrice,
       `$${round(ourPrice)} and $${round(theirPrice)}`,
     );
