@@ -74,13 +74,13 @@ function* wrongExternalTurns({ sessionFolder }: Round): Generator<string> {
   const records = lines.map((line) => JSON.parse(line) as SessionEvent);
   for (const task of EXTERNAL) {
     const open = new Set<string>();
-    let [hasReported, isSteered, hasEndedTurn] = [false, false, false];
+    let [hasReported, isSteered] = [false, false];
     for (const record of records.filter((each) => 'agent' in each && each.agent === `/${task}`)) {
-      if (record.type === 'prompt' && record.mail.length > 0) hasReported = hasEndedTurn = false;
+      if (record.type === 'prompt' && record.mail.length > 0) hasReported = false;
       if (record.type === 'prompt' && record.sources?.some(({ from }) => from === 'user')) isSteered = true;
       if (record.type === 'reply' && record.stop === 'complete' && record.parts.every(({ type }) => type !== 'call'))
-        hasEndedTurn = hasReported;
-      if (record.type === 'tool.intent' && hasReported && (hasEndedTurn || !isSteered))
+        isSteered = false;
+      if (record.type === 'tool.intent' && hasReported && !isSteered)
         yield `${task} had reported, and was set to work again.`;
       if (record.type === 'tool.intent') open.add(record.callId);
       if (record.type !== 'tool.result') continue;

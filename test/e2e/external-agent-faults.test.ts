@@ -196,14 +196,18 @@ test.each([
   expect(agent.timesTold('a', 'Not reported: mail has just come')).toBe(1);
 });
 
-test.each<[string, AgentStep]>([
-  ['dies', { do: 'die' }],
-  ['meets its usage limit', { do: 'limit', how: 'error', seconds: 1 }],
-])('a steer that was only queued is sent again if the agent reports and then %s', async (_, last) => {
+const MEETS_LIMIT: AgentStep = { do: 'limit', how: 'error', seconds: 1 };
+
+test.each<[string, AgentStep[]]>([
+  ['reports and dies', [...FINISHES, { do: 'die' }]],
+  ['reports and meets its usage limit', [...FINISHES, MEETS_LIMIT]],
+  ['reports and runs out of tokens', [...FINISHES, { do: 'stop', reason: 'max_tokens' }]],
+  ['works on and meets its usage limit', [run('true'), MEETS_LIMIT]],
+])('a steer that may only be queued is sent again if the agent %s', async (_, steps) => {
   const { project, agent } = await projectWithAgent({
     plan: ONE_TASK,
     traits: { steers: true },
-    tasks: { a: [[run(mark('begun')), HANG, ...FINISHES, last], FINISHES] },
+    tasks: { a: [[run(mark('begun')), HANG, ...steps], FINISHES] },
   });
   const running = project.orchestrate(...ON_AGENT);
   await project.marked('begun');

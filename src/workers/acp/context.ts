@@ -2,8 +2,9 @@ import type { RequestPermissionRequest, RequestPermissionResponse } from '@agent
 import { Transcript } from '../../actors/transcript.ts';
 import type { AgentProfile } from '../../config/agent-profiles.ts';
 import type { Config } from '../../config/config.ts';
-import { USER } from '../../core/address.ts';
+import { MYCO } from '../../core/address.ts';
 import { MycoError } from '../../core/errors.ts';
+import { callsOf } from '../../core/messages.ts';
 import type { Outcome } from '../../core/outcome.ts';
 import type { ExternalAgentLimits } from '../../limits/external-agent-limits.ts';
 import type { Model } from '../../models/model.ts';
@@ -99,7 +100,7 @@ export class AcpContext {
   /** Puts prompts first in `unsent`. Like new mail, they void a report. */
   sendAgain(prompts: Prompt[]): void {
     this.unsent.unshift(...prompts);
-    [this.report, this.hasJustReported] = [undefined, false];
+    if (prompts.length > 0) [this.report, this.hasJustReported] = [undefined, false];
   }
 
   /** Adds the unread mail to `unsent`, in the middle of a turn. */
@@ -116,14 +117,20 @@ export class AcpContext {
   }
 }
 
-export function isSteer({ sources = [] }: Prompt): boolean {
-  return sources.some(({ from, kind }) => from === USER && kind === 'message');
+/** Whether the prompt has a message from the user or from another agent. */
+export function hasMessage({ sources = [] }: Prompt): boolean {
+  return sources.some(({ from, kind }) => from !== MYCO && kind === 'message');
 }
 
-/** Prompts that no reply follows. After a crash the user's steers are in doubt too, since the agent may only have queued them. */
+export function endsTurn(entry: AgentEntry): entry is EntryOf<'reply'> {
+  return entry.type === 'reply' && entry.stop === 'complete' && callsOf(entry).length === 0;
+}
+
+/** Prompts that no reply follows, and the messages of a turn that a crash cut off, which the agent may only have queued. */
 function promptsInDoubt({ history, resumesFrom = history.length }: WorkerSpec): Prompt[] {
   const lastReply = history.findLastIndex(({ type }) => type === 'reply');
+  const cutOffFrom = Math.max(resumesFrom, history.findLastIndex(endsTurn));
   return history.flatMap((entry, index) =>
-    entry.type === 'prompt' && (index > lastReply || (index >= resumesFrom && isSteer(entry))) ? entry : [],
+    entry.type === 'prompt' && (index > lastReply || (index >= cutOffFrom && hasMessage(entry))) ? entry : [],
   );
 }

@@ -5,21 +5,13 @@ import { nanoid } from 'nanoid';
 import { startOf } from '../../core/cuts.ts';
 import { fallBackTo } from '../../core/errors.ts';
 import type { FileDiff } from '../../core/file-diff.ts';
-import {
-  callsOf,
-  text,
-  textOf,
-  type CommandSoFar,
-  type Reply,
-  type ReplyDraft,
-  type ToolCall,
-} from '../../core/messages.ts';
+import { text, textOf, type CommandSoFar, type Reply, type ReplyDraft, type ToolCall } from '../../core/messages.ts';
 import type { Outcome } from '../../core/outcome.ts';
 import { shortened } from '../../core/text.ts';
 import { NO_USAGE } from '../../core/usage.ts';
 import type { AgentEntry } from '../../rollout/records.ts';
 import type { ToolOutput } from '../../tools/tool.ts';
-import { isSteer, type AcpContext } from './context.ts';
+import { endsTurn, hasMessage, type AcpContext } from './context.ts';
 import { diffsOfEdit } from './edit-diffs.ts';
 import {
   diffsOf,
@@ -77,16 +69,16 @@ export class Transcriber {
     return [...this.#open.values()].every(({ overtaken }) => overtaken >= MOST_OVERTAKEN);
   }
 
-  /** The outcome of a turn that had ended before a crash, or been reported with no steer that the agent may only have queued. */
+  /** The outcome of a turn that had ended before a crash, or been reported with no message that the agent may only have queued. */
   get recoveredOutcome(): Outcome | undefined {
     const { history, resumesFrom = history.length } = this.context.spec;
     const run = history.slice(resumesFrom);
     const sinceMail = run.slice(run.findLastIndex((entry) => entry.type === 'prompt' && entry.mail.length > 0) + 1);
     const report = sinceMail.flatMap((entry) => (entry.type === 'tool.result' && entry.outcome) || []).at(-1);
     const last = sinceMail.at(-1);
-    if (last?.type === 'reply' && last.stop === 'complete' && callsOf(last).length === 0)
+    if (last && endsTurn(last))
       return report ?? { status: 'done', summary: textOf(last.parts).trim(), reported: false };
-    return this.context.unsent.some(isSteer) ? undefined : report;
+    return this.context.unsent.some(hasMessage) ? undefined : report;
   }
 
   add(update: SessionUpdate): void {
@@ -132,9 +124,9 @@ export class Transcriber {
   /** Records the end of a turn, with the agent's last words. */
   async endTurn(stop: Reply['stop']): Promise<void> {
     await this.endOpenCalls();
-    // A reply with no words is needed only where nothing else would show, after a crash, that the turn had ended.
+    // A reply with no words is needed only to show, after a crash, that the turn had ended.
     const hasWords = this.draft && (this.draft.text + this.draft.reasoning).trim() !== '';
-    if (hasWords || (stop === 'complete' && !this.context.report)) this.#recordReply([], stop);
+    if (hasWords || stop === 'complete') this.#recordReply([], stop);
     this.draft = undefined;
     await this.settled();
   }

@@ -12,7 +12,7 @@ import { failure, fallBackTo, isNotBug } from '../../core/errors.ts';
 import { endedBy } from '../../core/outcome.ts';
 import { uncountedBudget } from '../../models/external-agent.ts';
 import type { Connection } from './connection.ts';
-import { isSteer, type AcpContext, type Prompt, type TurnUnderWay } from './context.ts';
+import { hasMessage, type AcpContext, type Prompt, type TurnUnderWay } from './context.ts';
 import { faultOfEndedTurn, toFault, type TurnSigns } from './faults.ts';
 import { answerPermission } from './permissions.ts';
 import type { AcpSession } from './session.ts';
@@ -27,10 +27,10 @@ export class Turn implements TurnUnderWay {
   readonly #stop = sharedController();
   readonly #silence: SilenceWatch;
   readonly #signs: TurnSigns = { hasWorked: false };
-  /** Prompts that were sent, with no sign of work since. They are sent again if the turn is cut short. */
+  /** Prompts that were sent, and that the agent may not have read. They are sent again if the turn is cut short. */
   #unconfirmed: Prompt[] = [];
-  /** The user's steers that the agent took during this turn. It may only have queued them, until it ends the turn. */
-  readonly #steers: Prompt[] = [];
+  /** Messages that the agent took in mid-turn. It may only have queued them, so its further work does not confirm them. */
+  readonly #queued = new Set<Prompt>();
   #session: AcpSession | undefined;
   #steering = Promise.resolve();
 
@@ -55,11 +55,11 @@ export class Turn implements TurnUnderWay {
       this.#session = undefined;
       await this.connection.close();
       await this.#steering;
-      // The end of the process, or of the allowance, takes nothing from work that has been reported.
       await this.transcriber.dropTurn();
+      this.context.sendAgain(this.#unconfirmed);
+      // The end of the process, or of the allowance, takes nothing from a report that no mail has voided.
       const { report } = this.context;
-      if (report && this.#steers.length === 0) return { outcome: report };
-      this.context.sendAgain(report ? this.#steers : this.#unconfirmed);
+      if (report) return { outcome: report };
       if (this.#stop.signal.aborted && isNotBug(error)) return {};
       this.connection.forgetUnusedSession();
       throw toFault(error, this.#signs, this.context);
@@ -81,7 +81,7 @@ export class Turn implements TurnUnderWay {
 
   noteWork(): void {
     this.#signs.hasWorked = true;
-    this.#unconfirmed = [];
+    this.#unconfirmed = this.#unconfirmed.filter((prompt) => this.#queued.has(prompt));
     this.context.deps.limits.noteProgress(this.context.agent);
   }
 
@@ -136,7 +136,7 @@ export class Turn implements TurnUnderWay {
     if (!wasTaken) return this.#stop.abort();
     context.unsent = context.unsent.filter((prompt) => !prompts.includes(prompt));
     this.#unconfirmed.push(...prompts);
-    this.#steers.push(...prompts.filter(isSteer));
+    for (const prompt of prompts.filter(hasMessage)) this.#queued.add(prompt);
   }
 
   /** A steer that is never answered fails when the process ends, and then begins the next turn. */
@@ -155,8 +155,8 @@ export class Turn implements TurnUnderWay {
     const words = transcriber.draft?.text.trim() ?? '';
     const fault = stopReason === 'end_turn' && !context.report && faultOfEndedTurn(words, this.#signs, context);
     if (fault) throw fault;
-    if (stopReason === 'cancelled') context.unsent.unshift(...this.#unconfirmed);
-    else this.noteWork();
+    if (stopReason !== 'cancelled') this.noteWork();
+    if (stopReason !== 'end_turn') context.sendAgain(this.#unconfirmed);
 
     const isComplete = stopReason === 'end_turn' && context.unsent.length === 0;
     const isCounted = await connection.meter.endTurn(usage);

@@ -124,6 +124,7 @@ const STEPS = {
   /** Begins a call that never ends, as a server does. */
   serve: () => update('tool_call', { toolCallId: 'server', kind: 'execute', title: 'serve', status: 'in_progress' }),
   limit: ({ how, seconds }) => LIMITS[how](seconds),
+  stop: ({ reason }) => (turn.stopReason = reason),
   /** Thinks until it is steered or cancelled. */
   hang: () => Promise.race([turn.steered, turn.cancelled]),
   die: () => process.stdout.write('', () => process.kill(process.pid, 'SIGKILL')) && LIMITS.silence(),
@@ -149,7 +150,7 @@ async function takeTurn({ prompt }) {
   }
   if (traits.turnUsd) STEPS.spend({ usd: traits.turnUsd });
   const usage = { inputTokens: 100, outputTokens: 10, totalTokens: 110 };
-  return { stopReason: current.isCancelled ? 'cancelled' : 'end_turn', usage };
+  return { stopReason: current.isCancelled ? 'cancelled' : (current.stopReason ?? 'end_turn'), usage };
 }
 
 const client = connect(process.stdin, process.stdout, {

@@ -12,6 +12,7 @@ export type AgentStep =
   | { do: 'write'; path: string; text: string; asks?: boolean }
   | { do: 'tool'; name: string; input: object }
   | { do: 'spend'; usd: number }
+  | { do: 'stop'; reason: 'max_tokens' }
   | { do: 'limit'; how: 'error' | 'prose' | 'silence' | 'end_turn'; seconds: number }
   | { do: 'hang' | 'die' | 'junk' | 'serve' };
 
