@@ -33,6 +33,7 @@ interface Outcome {
 
 const LOGGED_SETUP = 'pwd >> ~/setups';
 
+/** `setup` may run once a worktree. A worker has a worktree for each job, and keeps two more for each while their work merges. */
 export async function setups(): Promise<void> {
   if (spawnSync('temporal', ['--version']).error)
     return console.error('The row for a fleet needs `temporal` on the PATH.');
@@ -41,10 +42,10 @@ export async function setups(): Promise<void> {
   const ofTasks = folders.filter((folder) => folder.includes('/trees/'));
   const worktrees = new Set(ofTasks).size;
   atMost(
-    "On a fleet, unconfined: runs of `setup` in each of the tasks' worktrees",
-    ofTasks.length / worktrees,
-    1,
-    `${worktrees} worktrees for ${shape.tasks} tasks, ${shape.jobs} at a time. The base check and the merges, each in a fresh checkout, ran it ${folders.length - ofTasks.length} times more`,
+    `On a fleet, unconfined: runs of \`setup\` in the tasks' worktrees, for ${shape.tasks} tasks, ${shape.jobs} at a time`,
+    ofTasks.length,
+    Math.min(worktrees, 3 * shape.jobs),
+    `In ${worktrees} worktrees. The base check and the merges, each in a fresh checkout, ran it ${folders.length - ofTasks.length} times more`,
   );
 }
 
