@@ -12,7 +12,7 @@ interface Module {
 /** What the build wraps each chunk in. */
 type Chunk = (require: Loader, module: Module, url: string, folder: string) => void;
 
-/** Gives the exports of a chunk such as `./cli.js`, of an installed package, or of one of Node's modules. */
+/** The `require` that chunks use. It loads another chunk, such as `./cli.js`, an installed package, or one of Node's modules. */
 export type Loader = (name: string) => unknown;
 
 export function createLoader(compileChunk: (name: string) => Script): Loader {

@@ -1,4 +1,4 @@
-/* Apart from schema.ts, since a rollout names the mode too, and commands such as `myco tree` read no config. */
+/* The values of `sandbox.mode`. They are not in schema.ts, so that `myco tree` can read a rollout without loading the config's schema. */
 import * as z from 'zod';
 
 export const sandboxModeSchema = z.enum(['auto', 'on', 'off']);

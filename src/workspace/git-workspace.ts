@@ -16,7 +16,7 @@ import { push, type Push } from './merge/pushing.ts';
 import { openPlanRepo } from './open-plan-repo.ts';
 import type { CommandContext } from './plan-commands.ts';
 import type { PlanRepo } from './plan-repo.ts';
-import { EARLIER, spentBranches } from './spent-branches.ts';
+import { EARLIER, unneededBranches } from './unneeded-branches.ts';
 import type { BaseResult, Destination, FreshCheckResult, TaskRef, Workspace, WorkspaceOptions } from './workspace.ts';
 import { tasksIn } from './workspace.ts';
 import { PlanWorktrees } from './worktree/plan-worktrees.ts';
@@ -141,7 +141,7 @@ export class GitWorkspace implements Workspace {
     const { repository, rollout } = this.project;
     await this.worktrees.release(task);
     if (rollout.state.task(task).ending?.folder) return;
-    for (const branch of spentBranches(rollout.state, task))
+    for (const branch of unneededBranches(rollout.state, task))
       await ignoringFailure(() => repository.deleteBranch(branch));
   }
 

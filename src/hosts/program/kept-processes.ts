@@ -12,9 +12,12 @@ import { WakingTimer } from '../../core/waking-timer.ts';
 import type { Exit } from '../protocol.ts';
 import type { Processes, ProcessSpec } from './processes.ts';
 
-/** Longer than most turns of a model. */
+/** How long an idle process is kept. That is longer than most turns of a model, so an agent's next call finds it. */
 const IDLE_MS = 120_000;
-/** How long rules that have been worked out hold for myco's own programs, which come in bursts. A model's must be newer than its call. */
+/**
+ * How long a process's sandbox rules go unchecked when it serves myco's own programs, which come in bursts. For a model's call,
+ * they are always checked.
+ */
 const RULES_HOLD_MS = 5000;
 
 export type KeptSpec = Pick<ProcessSpec, 'argv' | 'cwd' | 'env' | 'confinement'>;
@@ -84,7 +87,7 @@ export abstract class KeptProcess {
   #isOpen = true;
   /** Which file was at each path that the process or its sandbox depends on, when it started. */
   #files: [path: string, file: string | undefined][] = [];
-  /** Whether a new process would have the same command line and environment. Those change with the host, as when a secret appears. */
+  /** Whether a new process would get this one's sandbox rules and environment. The rules change when, say, a file to hide appears. */
   #hasSameRules = (): boolean => false;
   #rulesCheckedAt = performance.now();
   readonly #rulesHoldMs: number;
@@ -113,7 +116,7 @@ export abstract class KeptProcess {
     this.ended = processes.run(launch, this.stop.signal).finally(() => (this.#isOpen = false));
   }
 
-  /** Whether this process is like one started at `askedAt` would. A mount follows a file and not its path, so it misses a replaced file. */
+  /** Whether this process can stand in for one started at `askedAt`. It cannot once a file that its sandbox mounts has been replaced. */
   isCurrent(askedAt: number): boolean {
     if (!this.#isOpen || this.#files.some(([path, file]) => fileAt(path) !== file)) return false;
     if (askedAt < this.#rulesCheckedAt + this.#rulesHoldMs) return true;

@@ -66,7 +66,10 @@ function ignoreFilesAbove(git: Git, paths: string[]): Promise<string[]> {
   return Promise.all([...new Set(folders)].map(read));
 }
 
-/** The paths with a part that the last part of some rule matches. So `src/**` does not name the `*.o` files that are built there. */
+/**
+ * The paths that a .gitignore rule may apply to: one of their folder or file names matches the rule's last name. A task that
+ * names `src/**` is therefore not asked about the `*.o` files that are built there.
+ */
 export function mayBeIgnored(paths: string[], ignoreFiles: string[]): string[] {
   const names = ignoreFiles
     .flatMap((text) => trimmedLines(text))

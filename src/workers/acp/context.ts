@@ -126,7 +126,10 @@ export function endsTurn(entry: AgentEntry): entry is EntryOf<'reply'> {
   return entry.type === 'reply' && entry.stop === 'complete' && callsOf(entry).length === 0;
 }
 
-/** Prompts that no reply follows, and the messages of a turn that a crash cut off, which the agent may only have queued. */
+/**
+ * The recorded prompts that a new worker must send to the external agent: those that no reply follows, and the messages of a turn
+ * that a crash cut off, which the agent may only have queued.
+ */
 function promptsInDoubt({ history, resumesFrom = history.length }: WorkerSpec): Prompt[] {
   const lastReply = history.findLastIndex(({ type }) => type === 'reply');
   const cutOffFrom = Math.max(resumesFrom, history.findLastIndex(endsTurn));

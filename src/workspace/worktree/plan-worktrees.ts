@@ -39,7 +39,7 @@ export class PlanWorktrees {
     return pool;
   }
 
-  /** Frees an ended task's worktree, wherever it has had one. */
+  /** Gives an ended task's worktree back to its pool, on each host where the task has had one. */
   async release(task: Address): Promise<void> {
     for (const pool of this.#pools.values()) await ignoringFailure(() => pool.release(task));
   }

@@ -186,7 +186,7 @@ export class Worktree {
     const cleanState = this.#cleanState;
     if (!cleanState) return false;
     const added = ignored.filter((path) => !cleanState.ignored.includes(path));
-    const allowed = (added.length > 0 && (await harmless?.())) || [];
+    const allowed = added.length > 0 && harmless ? await harmless() : [];
     if (added.some((path) => !allowed.includes(path))) return false;
     // With skip-worktree or assume-unchanged, a tracked file can differ from its commit without git showing it.
     const isFlagged = (await this.git.list(['ls-files', '-v', '-z'])).some((entry) => !entry.startsWith('H '));

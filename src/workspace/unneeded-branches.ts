@@ -6,21 +6,15 @@ import type { SessionState } from '../rollout/state.ts';
 export const EARLIER = '+earlier';
 
 /** The branches that are no longer needed once the task `top` has ended: its own, and those of subplans and children below it. */
-export function spentBranches({ plans, tasks }: SessionState, top: Address): string[] {
+export function unneededBranches({ plans, tasks }: SessionState, top: Address): string[] {
   const below = [...plans].filter(
     ([owner, { started }]) => isWithin(owner, top) && (owner !== top || started.file !== null),
   );
   const addresses = [top, ...below.flatMap(([, { started }]) => started.tasks.map(({ task }) => task))];
+  const done = addresses.flatMap((address) => tasks.get(address) ?? []).filter(({ status }) => status === 'done');
   return [
-    ...addresses
-      .map((address) => tasks.get(address))
-      .map((task) => task?.status === 'done' && (!task.wasHeld || task.address !== top) && task.started?.branch),
-    ...addresses
-      .map((address) => tasks.get(address))
-      .map(
-        (task) =>
-          task?.status === 'done' && task.retries.length > 0 && task.started?.branch && task.started.branch + EARLIER,
-      ),
+    ...done.map(({ address, wasHeld, started }) => (!wasHeld || address !== top) && started?.branch),
+    ...done.map(({ retries, started }) => retries.length > 0 && started?.branch && started.branch + EARLIER),
     ...below.map(([, plan]) => !holdsUnlandedWork(plan) && plan.started.branch),
   ].filter((branch) => typeof branch === 'string');
 }
