@@ -14,4 +14,6 @@ const { compile } =
     ? await import('./compiled-code.ts')
     : { compile: (filename: string, source: string): Script => new Script(source, { filename }) };
 const load = createLoader((name) => compile(name, HOST_CHUNKS[name] ?? ''));
-await (load('./host.js') as { runHostProgram: () => Promise<unknown> }).runHostProgram();
+/** Exported for the tests, which serve many sessions from one process. */
+export const { runHostProgram } = load('./host.js') as { runHostProgram: () => Promise<unknown> };
+await runHostProgram();

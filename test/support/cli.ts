@@ -31,6 +31,8 @@ interface Running {
   /** What the command has printed so far. */
   printed: { stdout: string; stderr: string };
   ended: Promise<Ended>;
+  /** Signals the command's process, unless the command has ended. */
+  signal: (name: NodeJS.Signals) => void;
 }
 
 /** Reused processes that have no command. Each exits when this process does. */
@@ -47,7 +49,7 @@ export function spawnCli({ args, cwd, env, stdin }: Command): Running & { child:
     child.kill('SIGKILL');
     await ended;
   });
-  return { child, printed, ended };
+  return { child, printed, ended, signal: (name) => void child.kill(name) };
 }
 
 /** Runs a command in a reused process, unless it has input or a variable that is read once, or `NEW_PROCESSES` is set. */
@@ -86,11 +88,12 @@ function runInReusedProcess(command: Command): Running {
     }
   });
   child.send({ ...command, endMark });
+  const signal = (name: NodeJS.Signals) => void (isRunning && child.kill(name));
   onTestFinished(async () => {
-    if (isRunning) child.kill('SIGKILL');
+    signal('SIGKILL');
     await ended;
   });
-  return { printed, ended };
+  return { printed, ended, signal };
 }
 
 function startReusedProcess(): ChildProcess {

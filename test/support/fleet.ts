@@ -1,11 +1,13 @@
 import { execFileSync } from 'node:child_process';
-import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { randomUUID } from 'node:crypto';
+import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
 import { gzipSync } from 'node:zlib';
-import { expect, onTestFinished, vi, type TestContext } from 'vitest';
+import { afterAll, expect, onTestFinished, vi, type TestContext } from 'vitest';
 import { REPOSITORY } from './build.ts';
 import { needs } from './processes.ts';
-import { parseRun, Project, type ProjectOptions } from './project.ts';
+import { KEY, parseRun, Project, type ProjectOptions } from './project.ts';
 import { writeFiles } from './scratch.ts';
 import { TemporalServer } from './temporal.ts';
 
@@ -15,33 +17,46 @@ export const HISTORIES = join(REPOSITORY, 'test/fixtures/histories');
 /** Most looks start a process, so they are far apart. */
 export const eventually = <T>(look: () => T | Promise<T>) => vi.waitUntil(look, { timeout: 280_000, interval: 500 });
 
-/** A project with a bare remote and a Temporal server. The user has no model key; each worker has one, and a home of its own. */
-export class Fleet {
-  private constructor(
-    readonly project: Project,
-    readonly temporal: TemporalServer,
-    readonly remote: string,
-    private readonly key: string | undefined,
-  ) {}
+/**
+ * Call it at the top of a file, whose tests then share a Temporal server, each with a task queue of its own. A test that gives
+ * `serverSettings` gets a server to itself, which it may kill.
+ */
+export function useFleets() {
+  let shared: Promise<TemporalServer> | undefined;
+  const folder = join(tmpdir(), `myco-temporal-${randomUUID()}`);
+  afterAll(async () => {
+    await (await shared)?.kill();
+    rmSync(folder, { recursive: true, force: true });
+  });
 
-  static async create(
-    context: TestContext,
-    options: ProjectOptions,
-    serverSettings?: Record<string, number>,
-  ): Promise<Fleet> {
+  return async (context: TestContext, options: ProjectOptions, serverSettings?: Record<string, number>) => {
     needs('temporal', context);
     const project = await Project.create({
       ...options,
       config: `${options.config ?? ''}\n[fleet]\nheartbeat_seconds = 8\ncheckpoint_seconds = 0.5`,
     });
-    const temporal = await TemporalServer.start(project.out, serverSettings);
-    onTestFinished(() => temporal.kill());
-    const remote = join(project.out, 'remote.git');
-    project.git('init', '--quiet', '--bare', remote);
-    project.git('remote', 'add', 'origin', remote);
-    const key = project.env.LAB_KEY;
+    if (!serverSettings) {
+      project.env.TEMPORAL_TASK_QUEUE = randomUUID();
+      return new Fleet(project, await (shared ??= TemporalServer.start(folder)));
+    }
+    const own = await TemporalServer.start(project.out, serverSettings);
+    onTestFinished(() => own.kill());
+    return new Fleet(project, own);
+  };
+}
+
+/** A project with a bare remote and a Temporal server. The user has no model key; each worker has one, and a home of its own. */
+class Fleet {
+  readonly remote: string;
+
+  constructor(
+    readonly project: Project,
+    readonly temporal: TemporalServer,
+  ) {
+    this.remote = join(project.out, 'remote.git');
+    project.git('init', '--quiet', '--bare', this.remote);
+    project.git('remote', 'add', 'origin', this.remote);
     Object.assign(project.env, { LAB_KEY: undefined, TEMPORAL_ADDRESS: temporal.address });
-    return new Fleet(project, temporal, remote, key);
   }
 
   get session(): string {
@@ -53,14 +68,20 @@ export class Fleet {
     const { project } = this;
     const cwd = join(project.out, name);
     writeFiles(cwd, { '.myco/config.toml': readFileSync(join(project.home, 'config.toml')) });
-    const env = { HOME: cwd, MYCO_HOME: join(cwd, '.myco'), LAB_KEY: this.key, WORKER: name, ...more };
-    const started = project.start(['worker', '--json', ...flags], { cwd, env });
+    const env = { HOME: cwd, MYCO_HOME: join(cwd, '.myco'), LAB_KEY: KEY, WORKER: name, ...more };
+    const started = project.runInBackground(['worker', '--json', ...flags], { cwd, env });
+    // A worker that is stopped, and not killed, leaves its process to a later command.
+    onTestFinished(async ({ task }) => {
+      started.signal(task.result?.state === 'fail' ? 'SIGKILL' : 'SIGTERM');
+      await started.ended;
+    });
     const events = () =>
       started.printed.stdout
         .split('\n')
         .slice(0, -1)
         .map((line) => JSON.parse(line) as Record<string, string>);
-    await eventually(() => (expect(started.child.exitCode, started.printed.stderr).toBeNull(), events().length > 0));
+    await Promise.race([eventually(() => events().length > 0), started.ended]);
+    expect(events()[0]?.type, started.printed.stderr).toBe('ready');
     /** The tasks that the worker has started and not ended. */
     const tasks = () =>
       [...new Map(events().map(({ task, status }) => [task, status]))].flatMap(([task, status]) =>

@@ -2,8 +2,10 @@
 import { join } from 'node:path';
 import type * as Library from '../../src/index.ts';
 import { REPOSITORY } from './build.ts';
+import { reuseHosts } from './reused-hosts.mjs';
 import { reuseShardThreads } from './reused-shards.mjs';
 
+reuseHosts();
 await reuseShardThreads();
 
 export const { findSession, resumeSession, startPlan, startPrompt } = (await import(

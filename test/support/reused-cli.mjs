@@ -4,6 +4,7 @@
  */
 import { once } from 'node:events';
 import { fileURLToPath } from 'node:url';
+import { reuseHosts } from './reused-hosts.mjs';
 import { reuseShardThreads } from './reused-shards.mjs';
 
 const DIST = new URL('../../dist/', import.meta.url);
@@ -11,6 +12,7 @@ const DIST = new URL('../../dist/', import.meta.url);
 const NEVER_SETTLED = 13;
 
 process.title = 'myco reused';
+reuseHosts();
 await reuseShardThreads();
 const { main } = await import(new URL('cli.js', DIST).href);
 process.on('disconnect', () => process.exit());
@@ -29,6 +31,7 @@ async function run({ args, cwd, env, endMark }) {
   await once(process, 'beforeExit');
   process.channel.ref();
 
+  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.removeAllListeners(signal);
   process.chdir('/');
   const code = hasReturned ? (process.exitCode ?? 0) : NEVER_SETTLED;
   for (const stream of [process.stdout, process.stderr]) stream.write(`${endMark} ${code}\n`);

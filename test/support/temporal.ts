@@ -1,5 +1,6 @@
 import { execFile, spawn, type ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
+import { mkdirSync } from 'node:fs';
 import { connect } from 'node:net';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -17,6 +18,7 @@ export class TemporalServer {
   ) {}
 
   static async start(folder: string, settings: Record<string, number> = {}): Promise<TemporalServer> {
+    mkdirSync(folder, { recursive: true });
     const server = new TemporalServer(folder, await freePort(), settings);
     await server.boot();
     return server;

@@ -3,11 +3,12 @@ import { connect, createSecureServer, type SecureServerOptions } from 'node:http
 import type { AddressInfo } from 'node:net';
 import { expect, onTestFinished, test } from 'vitest';
 import { certificateFor } from '../../support/certificate.ts';
-import { Fleet, ON_A_FLEET } from '../../support/fleet.ts';
+import { ON_A_FLEET, useFleets } from '../../support/fleet.ts';
 import { needs } from '../../support/processes.ts';
 import { plan } from '../../support/project.ts';
 import { bash, calls, report } from '../../support/replies.ts';
 
+const createFleet = useFleets();
 const API_KEY = 'the-key-of-the-temporal-namespace';
 const GRPC = { ':status': 200, 'content-type': 'application/grpc' };
 const UNAUTHENTICATED = { ...GRPC, 'grpc-status': '16', 'grpc-message': 'Request unauthorized.' };
@@ -42,7 +43,7 @@ test(
   { timeout: 300_000 },
   async (context) => {
     needs('openssl', context);
-    const fleet = await Fleet.create(context, {
+    const fleet = await createFleet(context, {
       plan: plan('true', '- [ ] a: A'),
       script: { '/a': [calls(bash('env > variables'), report())] },
     });

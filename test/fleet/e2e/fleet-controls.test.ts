@@ -1,12 +1,13 @@
 /* What a user does to a run on a fleet: watching, steering, approving, cancelling and budgeting. */
 import { expect, test } from 'vitest';
-import { eventually, Fleet, ON_A_FLEET } from '../../support/fleet.ts';
+import { eventually, ON_A_FLEET, useFleets } from '../../support/fleet.ts';
 import type { SeenRequest } from '../../support/model-server/index.ts';
 import { needs } from '../../support/processes.ts';
 import { parseRun, plan } from '../../support/project.ts';
 import { bash, calls, does, never, report } from '../../support/replies.ts';
 import { inTerminal } from '../../support/terminal.ts';
 
+const createFleet = useFleets();
 const SLOW = { timeout: 300_000 };
 
 test(
@@ -20,7 +21,7 @@ test(
         return text.includes('checkpoint') ? calls(report()) : turn === 0 ? calls(bash('touch slow')) : never();
       return agent === '/later' ? does('touch later') : never();
     };
-    const fleet = await Fleet.create(context, {
+    const fleet = await createFleet(context, {
       config: '[approvals]\nask = ["bash"]\nallowed_commands = ["touch"]\nunattended = "wait"',
       plan: plan(
         'true',
@@ -36,7 +37,7 @@ test(
     const { project } = fleet;
     const cli = project.start(ON_A_FLEET);
     await eventually(() => cli.printed.stderr.includes('The run waits until you start one, with `myco worker`'));
-    cli.child.kill('SIGINT');
+    cli.signal('SIGINT');
     const left = parseRun(await cli.ended);
     expect([left.code, left.result.error?.message]).toEqual([130, expect.stringContaining('its fleet carries on')]);
     expect(await project.command('sessions')).toContain('detached');
@@ -80,7 +81,7 @@ test(
 
 test('an agent on a worker is denied a call, paused, and let go on', SLOW, async (context) => {
   needs('tmux', context);
-  const fleet = await Fleet.create(context, {
+  const fleet = await createFleet(context, {
     config: '[approvals]\nask = ["bash"]\nallowed_commands = ["touch"]\nunattended = "wait"',
     plan: plan('true', '- [ ] a: A'),
     script: {
@@ -112,7 +113,7 @@ test('one budget holds for all workers, and the run goes on when it is raised', 
     spent += 0.1;
     return { ...(turn < 2 ? calls(bash(`touch .${agent}`)) : calls(report())), usage: { input: 10, output: 1000 } };
   };
-  const fleet = await Fleet.create(context, {
+  const fleet = await createFleet(context, {
     config: '[models."lab/claude-sonnet-5-6"]\nmax_output_tokens = 2000\nprice = { input = 0, output = 100 }',
     plan: plan('true', ...['a', 'b', 'c', 'd'].map((id) => `- [ ] ${id}: Task`)),
     server: { respond },
@@ -138,7 +139,7 @@ test(
   async (context) => {
     let hangs = true;
     const respond = () => (hangs ? never() : { ...calls(bash('true')), usage: { input: 10, output: 1000 } });
-    const fleet = await Fleet.create(context, {
+    const fleet = await createFleet(context, {
       config: '[models."lab/claude-sonnet-5-6"]\nmax_output_tokens = 2000\nprice = { input = 0, output = 100 }',
       plan: plan('true', '- [ ] a: A', '- [ ] b: B', '- [ ] unwanted: C\n  - after: b'),
       server: { respond },
@@ -149,7 +150,7 @@ test(
     await project.server.seen(() => true);
     hangs = false;
     await project.command('cancel', 'unwanted');
-    cli.child.kill('SIGKILL');
+    cli.signal('SIGKILL');
     await cli.ended;
     const { code, result, statuses } = await project.resume('--budget', '0.35');
     expect([code, statuses.unwanted]).toEqual([3, 'cancelled']);
@@ -159,7 +160,7 @@ test(
 
 test('the user is told once of a failed task and of each end, and never by a worker', SLOW, async (context) => {
   const tell = `command = '(printf %s "$WORKER"; cat) >> "$OUT/log"'`;
-  const fleet = await Fleet.create(context, {
+  const fleet = await createFleet(context, {
     config: `[[hooks.attention]]\n${tell}\n[[hooks.session_end]]\n${tell}`,
     plan: plan('true', '- [ ] a: A', '- [ ] b: B'),
     server: {

@@ -1,10 +1,11 @@
 import { expect, test } from 'vitest';
-import { eventually, Fleet, ON_A_FLEET } from '../../support/fleet.ts';
+import { eventually, ON_A_FLEET, useFleets } from '../../support/fleet.ts';
 import type { SeenRequest } from '../../support/model-server/index.ts';
 import { plan, Project, until } from '../../support/project.ts';
 import { bash, calls, does, held, never, report, spawn, wait } from '../../support/replies.ts';
 import { writeFiles } from '../../support/scratch.ts';
 
+const createFleet = useFleets();
 const SLOW = { timeout: 600_000 };
 
 test(
@@ -23,7 +24,7 @@ test(
       (id) => `- [ ] ${id}: Task${before(id).length > 0 ? `\n  - after: ${before(id).join(', ')}` : ''}`,
     );
     const options = { plan: plan('test -e README.md', ...tasks), server: { respond } };
-    const fleet = await Fleet.create(context, options, { 'limit.historyCount.suggestContinueAsNew': 150 });
+    const fleet = await createFleet(context, options, { 'limit.historyCount.suggestContinueAsNew': 150 });
     const { project, temporal } = fleet;
     const [killed, frozen] = await Promise.all(
       ['killed', 'frozen', 'sound'].map((name) => fleet.worker(name, ['-j', '2'])),
@@ -31,13 +32,13 @@ test(
     const cli = project.start(ON_A_FLEET);
 
     await eventually(() => fleet.merged().length >= 2 && killed!.tasks().length > 0);
-    killed!.child.kill('SIGKILL');
+    killed!.signal('SIGKILL');
     await eventually(() => fleet.merged().length >= 6 && frozen!.tasks().length > 0);
-    frozen!.child.kill('SIGSTOP');
+    frozen!.signal('SIGSTOP');
     const stuck = frozen!.tasks();
-    cli.child.kill('SIGKILL');
+    cli.signal('SIGKILL');
     await eventually(() => fleet.merged().length >= 12 && stuck.every((id) => fleet.merged().includes(id)));
-    frozen!.child.kill('SIGCONT');
+    frozen!.signal('SIGCONT');
     await eventually(() => fleet.merged().length >= 18);
     await temporal.kill();
     expect(fleet.merged().length).toBeLessThan(ids.length);
@@ -76,13 +77,13 @@ test(
       if (turn === 0) return calls(bash('echo $WORKER >> parent'), spawn('b', { isolation: 'worktree' }));
       return text.includes('Merged as') ? does('echo $WORKER >> parent') : calls(wait());
     };
-    const fleet = await Fleet.create(context, { plan: plan('true', '- [ ] a: A'), server: { respond } });
+    const fleet = await createFleet(context, { plan: plan('true', '- [ ] a: A'), server: { respond } });
     const { project } = fleet;
     const first = await fleet.worker('first');
     const run = fleet.orchestrate();
     await project.request('/a/b', 1);
     await eventually(async () => (await project.run(['logs', 'b', '--json'])).stdout.includes('tool.result'));
-    first.child.kill('SIGSTOP');
+    first.signal('SIGSTOP');
     const second = await fleet.worker('second');
 
     const { code, events } = await run;
@@ -92,7 +93,7 @@ test(
     );
     const refs = fleet.git('for-each-ref');
     late.release();
-    first.child.kill('SIGCONT');
+    first.signal('SIGCONT');
     await eventually(() => first.printed.stdout.includes('Another worker has taken over'));
     expect(fleet.git('for-each-ref')).toBe(refs);
   },
@@ -100,7 +101,7 @@ test(
 
 test('a worker that freezes in the middle of a merge cannot finish it later', SLOW, async (context) => {
   const gate = `case $PWD in */merged) test -e a && mkdir "$OUT/merging" && ${until('frozen')};; esac; true`;
-  const fleet = await Fleet.create(context, {
+  const fleet = await createFleet(context, {
     files: { '.gitignore': 'ignored\n' },
     plan: plan(gate, '- [ ] a: A', '- [ ] b: B\n  - after: a'),
     script: { '/a': [does('touch a ignored')], '/b': [never] },
@@ -109,7 +110,7 @@ test('a worker that freezes in the middle of a merge cannot finish it later', SL
   const first = await fleet.worker('first');
   project.start(ON_A_FLEET);
   await eventually(() => project.has('../merging'));
-  first.child.kill('SIGSTOP');
+  first.signal('SIGSTOP');
   writeFiles(project.out, { frozen: '' });
   await fleet.worker('second');
   await project.request('/b', 0);
@@ -117,7 +118,7 @@ test('a worker that freezes in the middle of a merge cannot finish it later', SL
   const merges = () =>
     fleet.git('for-each-ref', `refs/myco/${fleet.session}/main`, `refs/myco/${fleet.session}/merges`);
   const before = merges();
-  first.child.kill('SIGCONT');
+  first.signal('SIGCONT');
   await eventually(() => first.events().some(({ type }) => type === 'warning'));
   expect([merges(), fleet.merged()]).toEqual([before, ['a']]);
 });

@@ -1,11 +1,12 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { eventually, Fleet, ON_A_FLEET } from '../../support/fleet.ts';
+import { eventually, ON_A_FLEET, useFleets } from '../../support/fleet.ts';
 import { parseRun, plan } from '../../support/project.ts';
 import { bash, call, calls, does, held, report } from '../../support/replies.ts';
 import { writeFiles } from '../../support/scratch.ts';
 
+const createFleet = useFleets();
 const GATE = 'case $PWD in */merged) if [ -e slow.txt -a -e "$OUT/full" ]; then echo ENOSPC; exit 1; fi; esac';
 const NO_LUCK = calls(report('No luck.', 'failed'));
 const makes = (id: string) => does(`echo made > ${id}.txt`);
@@ -19,7 +20,7 @@ test(
     const slow = held(makes('slow'));
     const first = ['slow', 'stuck', 'asker', 'needy', 'hopeful'].map((id) => `- [ ] ${id}: Make ${id}`);
     const kept = [...first, later('behind', 'stuck'), '- [ ] room: Make the room\n  - plan: inner.md'];
-    const fleet = await Fleet.create(context, {
+    const fleet = await createFleet(context, {
       files: { 'inner.md': '- [ ] light: Make light\n' },
       plan: plan(GATE, ...kept, later('edited', 'slow'), later('removed', 'slow')),
       config: '[limits]\nrequest_retries = 0\noutage_minutes = 0.1',
@@ -37,7 +38,7 @@ test(
     });
     const { project } = fleet;
     const worker = await fleet.worker('one');
-    const live = project.start(ON_A_FLEET);
+    const live = project.runInBackground(ON_A_FLEET);
     // `myco tree` would cost a process for each look.
     const seen = (type: string, task: string, times = 1) =>
       eventually(
@@ -60,7 +61,7 @@ test(
     await seen('agent.ended', '/stuck', 2);
     await seen('agent.ended', '/room');
     await project.request('/hopeful', 2);
-    live.child.kill('SIGINT');
+    live.signal('SIGINT');
     expect((await live.ended).stderr).not.toContain('warning');
 
     project.write({ 'inner.md': '- [ ] light: Make it bright\n' });

@@ -1,9 +1,11 @@
 import { expect, test } from 'vitest';
-import { Fleet } from '../../support/fleet.ts';
+import { useFleets } from '../../support/fleet.ts';
 import { standInForKeepAwake } from '../../support/keep-awake.ts';
 import type { Reply, SeenRequest } from '../../support/model-server/index.ts';
 import { KEY, plan } from '../../support/project.ts';
 import { calls, does, report } from '../../support/replies.ts';
+
+const createFleet = useFleets();
 
 test('a fleet worker reviews, escalates and waits as --overnight asks', { timeout: 300_000 }, async (context) => {
   const replies: Reply[] = [does('touch broken'), { http: { status: 500 } }, does('touch a')];
@@ -11,7 +13,7 @@ test('a fleet worker reviews, escalates and waits as --overnight asks', { timeou
     if (purpose === 'probe') return { text: 'OK' };
     return purpose === 'review' ? calls(report('Good.')) : replies.shift()!;
   };
-  const fleet = await Fleet.create(context, {
+  const fleet = await createFleet(context, {
     plan: plan('test ! -e broken', '- [ ] a: Add a'),
     config: '[limits]\nrequest_retries = 0',
     server: { respond },

@@ -1,13 +1,14 @@
 import { expect, test } from 'vitest';
 import { EVERY_CHECK, expectEveryCheck } from '../../support/every-check.ts';
-import { Fleet, ON_A_FLEET } from '../../support/fleet.ts';
+import { ON_A_FLEET, useFleets } from '../../support/fleet.ts';
 import { KEY, parseRun, plan, Project } from '../../support/project.ts';
 import { never } from '../../support/replies.ts';
 
+const createFleet = useFleets();
 const RED_BASE = { plan: plan('test -e fixed', '- [ ] first: A', '- [ ] second: B'), script: { '/first': [never] } };
 
 async function cancelTheFirstTask(project: Project, args: string[]) {
-  const { ended } = project.start(args);
+  const { ended } = project.runInBackground(args);
   await project.request('/first', 0);
   await project.command('cancel', 'first');
   const { statuses, result } = parseRun(await ended);
@@ -18,7 +19,7 @@ test(
   'cancelling the task that is fixing a red base stops the run, on both engines',
   { timeout: 300_000 },
   async (context) => {
-    const fleet = await Fleet.create(context, RED_BASE);
+    const fleet = await createFleet(context, RED_BASE);
     await fleet.worker('one');
     const embedded = await cancelTheFirstTask(await Project.create(RED_BASE), ['orchestrate', 'plan.md', '--json']);
     expect(embedded).toEqual({
@@ -35,7 +36,7 @@ test(
   'held work keeps the commits of its nested plan when a later task fixes it',
   { timeout: 300_000 },
   async (context) => {
-    const fleet = await Fleet.create(context, {
+    const fleet = await createFleet(context, {
       files: { 'inner.md': plan('true', '- [ ] inner: Break it', '  - run: echo broken > state') },
       plan: plan(
         '! grep -q broken state',
@@ -53,7 +54,7 @@ test(
   'tasks are checked and reviewed on the fleet, and the whole here, once this machine has a key',
   { timeout: 300_000 },
   async (context) => {
-    const fleet = await Fleet.create(context, EVERY_CHECK);
+    const fleet = await createFleet(context, EVERY_CHECK);
     await fleet.worker('one');
     const { result } = await fleet.orchestrate();
     expect([result.resumable, result.error?.message]).toEqual([true, expect.stringContaining('has no model')]);

@@ -1,12 +1,14 @@
 import { expect, test } from 'vitest';
 import { startCollector } from '../../support/collector.ts';
-import { Fleet } from '../../support/fleet.ts';
+import { useFleets } from '../../support/fleet.ts';
 import { plan } from '../../support/project.ts';
 import { does } from '../../support/replies.ts';
 
+const createFleet = useFleets();
+
 test('a run on a fleet is one trace, with each span once', { timeout: 300_000 }, async (context) => {
   const collector = await startCollector();
-  const fleet = await Fleet.create(context, {
+  const fleet = await createFleet(context, {
     plan: plan('true', '- [ ] a: Do a'),
     script: { '/a': [does('touch a')] },
   });

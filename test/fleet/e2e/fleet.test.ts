@@ -2,13 +2,14 @@ import { spawnSync } from 'node:child_process';
 import { appendFileSync, cpSync, readdirSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
-import { eventually, Fleet, ON_A_FLEET } from '../../support/fleet.ts';
+import { eventually, ON_A_FLEET, useFleets } from '../../support/fleet.ts';
 import { freePort } from '../../support/ports.ts';
 import { needs } from '../../support/processes.ts';
 import { KEY, MYCO, parseRun, plan, Project, until } from '../../support/project.ts';
 import { bash, call, calls, does, held, report } from '../../support/replies.ts';
 import { scratch, writeFiles } from '../../support/scratch.ts';
 
+const createFleet = useFleets();
 const SLOW = { timeout: 300_000 };
 
 test(
@@ -16,22 +17,22 @@ test(
   SLOW,
   async (context) => {
     const a = held(does('touch a'));
-    const fleet = await Fleet.create(context, {
+    const fleet = await createFleet(context, {
       plan: plan('true', '- [ ] a: Add a'),
       script: { '/a': [a.step], '/b': [{ http: { status: 402 } }, does('touch b')] },
     });
     const { project } = fleet;
     project.write({ '.git/hooks/commit-msg': '#!/bin/sh\ngrep -q "^feat: " "$1"' });
     const first = await fleet.worker('one');
-    const cli = project.start(ON_A_FLEET);
+    const cli = project.runInBackground(ON_A_FLEET);
     await project.request('/a', 0);
-    cli.child.kill('SIGINT');
+    cli.signal('SIGINT');
     await cli.ended;
     a.release();
     await eventually(() => fleet.merged().includes('a'));
     await project.reaches({ '/a': 'done' });
     // The next worker has had no answer of its own, so only the journals tell it that spent credit is worth a wait.
-    first.child.kill('SIGTERM');
+    first.signal('SIGTERM');
     await Promise.all([first.ended, fleet.worker('two')]);
     project.write({ 'plan.md': plan('true', '- [ ] a: Add a', '- [ ] b: Add b') });
     const { code, stderr, task } = await project.resume();
@@ -43,7 +44,7 @@ test(
 );
 
 test("with --pr, a fleet's work goes to a branch of the remote, and closes no issue", SLOW, async (context) => {
-  const fleet = await Fleet.create(context, {
+  const fleet = await createFleet(context, {
     files: { 'plan.md': plan('true', '- [ ] a: Add a') },
     script: { '/a': [does('touch a', 'Fixes #3.')] },
   });
@@ -62,7 +63,7 @@ test("a worker reuses a merged task's worktree, and not a failed task's", SLOW, 
     `---\nverify: for test in *.test.js; do node $test || exit; done\nsetup: npm install --offline --no-package-lock\n---\n${tasks.join('\n')}\n`;
   const leaves = (name: string) =>
     `mkdir -p node_modules; echo ${name} > node_modules/by; git config left.by ${name}; touch x; git stash -uq`;
-  const fleet = await Fleet.create(context, {
+  const fleet = await createFleet(context, {
     files: { 'package.json': '{}', '.gitignore': 'node_modules\n', 'first.test.js': '' },
     plan: source(
       '- [ ] a: A',
@@ -100,7 +101,7 @@ test("a worker reuses a merged task's worktree, and not a failed task's", SLOW, 
 
 test('what a fleet has landed is not run again when its tick is dropped', SLOW, async (context) => {
   const source = plan('true', '- [ ] a: Add a', '  - run: echo a >> a');
-  const fleet = await Fleet.create(context, { plan: source });
+  const fleet = await createFleet(context, { plan: source });
   const { project } = fleet;
   await fleet.worker('one');
   await fleet.orchestrate();
@@ -119,7 +120,7 @@ test(
   async (context) => {
     needs('bwrap', context);
     const [left, right] = [held(does('echo left > shared')), held(does('echo right > shared'))];
-    const fleet = await Fleet.create(context, {
+    const fleet = await createFleet(context, {
       sandbox: 'mode = "on"',
       files: { '.gitignore': '.env\nprivate.md\n', shared: 'start\n' },
       plan: `---\nverify: test ! -e broken && test -e .env\ncopy: [.env]\n---
@@ -216,13 +217,13 @@ test(
     expect(text).toContain('hopeless');
     expect(text).not.toMatch(new RegExp(`${KEY}|on purpose|cannot be done|Break it|echo left`));
 
-    worker.child.kill('SIGTERM');
+    worker.signal('SIGTERM');
     expect([(await worker.ended).code, readdirSync(join(worker.home, 'fleet'))]).toEqual([0, []]);
   },
 );
 
 test('a worker with no key says so through the run, and a red base gets one task to mend it', SLOW, async (context) => {
-  const fleet = await Fleet.create(context, {
+  const fleet = await createFleet(context, {
     plan: plan(
       'test -e mended',
       '- [ ] first: A',
@@ -231,16 +232,16 @@ test('a worker with no key says so through the run, and a red base gets one task
     script: { '/first': [does('touch mended')] },
   });
   const keyless = await fleet.worker('keyless', [], { LAB_KEY: undefined });
-  const cli = fleet.project.start(ON_A_FLEET);
+  const cli = fleet.project.runInBackground(ON_A_FLEET);
   await eventually(() => /A worker has failed.*LAB_KEY/.test(cli.printed.stderr));
-  keyless.child.kill('SIGTERM');
+  keyless.signal('SIGTERM');
   await keyless.ended;
 
   // A worker that is stopped leaves its command to the next.
   const leaving = await fleet.worker('leaving');
   await eventually(() => fleet.project.has('../began'));
   expect(fleet.merged()).toEqual(['first']);
-  leaving.child.kill('SIGTERM');
+  leaving.signal('SIGTERM');
   await leaving.ended;
   writeFiles(fleet.project.out, { go: '' });
   await fleet.worker('last');
@@ -249,7 +250,7 @@ test('a worker with no key says so through the run, and a red base gets one task
 });
 
 test('what a fleet lacks is said, with the way to mend it, and nothing is started', async (context) => {
-  const { project } = await Fleet.create(context, { plan: plan('true', '- [ ] a: A') });
+  const { project } = await createFleet(context, { plan: plan('true', '- [ ] a: A') });
   const nowhere = { TEMPORAL_ADDRESS: `127.0.0.1:${await freePort()}` };
   const refusals: [string[], NodeJS.ProcessEnv, RegExp][] = [
     [ON_A_FLEET, nowhere, /no answer from Temporal[^]*temporal server start-dev/],
