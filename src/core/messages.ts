@@ -85,7 +85,9 @@ export type ToolResult = z.infer<typeof toolResultSchema>;
 
 /** One message of a transcript. */
 export type Message =
-  { role: 'user'; content: Content } | ({ role: 'assistant' } & Reply) | ({ role: 'tool' } & ToolResult);
+  | { role: 'user'; content: Content }
+  | ({ role: 'assistant' } & Reply)
+  | ({ role: 'tool' } & ToolResult);
 
 export const toolSpecSchema = z.object({
   name: z.string(),

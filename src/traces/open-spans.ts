@@ -25,7 +25,13 @@ export interface TraceSpan extends SpanIds {
 
 /** An address has at most one open span in each slot. */
 export type SpanSlot =
-  'run' | 'task' | 'phase' | 'agent' | 'request' | 'wait' | `${'tool' | 'approval' | 'outage'} ${string}`;
+  | 'run'
+  | 'task'
+  | 'phase'
+  | 'agent'
+  | 'request'
+  | 'wait'
+  | `${'tool' | 'approval' | 'outage'} ${string}`;
 
 type Opening = Pick<TraceSpan, 'name' | 'parent'> &
   Partial<Pick<TraceSpan, 'attributes' | 'start' | 'end' | 'failure'>>;
@@ -95,7 +101,9 @@ export class OpenSpans {
   }
 
   #create({ parent = this.outer, ...opening }: Opening): TraceSpan {
-    const digest = createHash('sha256').update(`${this.session} ${this.#seq} ${this.#openedByRecord++}`).digest('hex');
+    const digest = createHash('sha256')
+      .update(`${this.session} ${this.#seq} ${this.#openedByRecord++}`)
+      .digest('hex');
     const ids = { traceId: parent?.traceId ?? digest.slice(0, 32), spanId: digest.slice(32, 48) };
     return { start: this.time, attributes: {}, ...opening, parent, ...ids };
   }

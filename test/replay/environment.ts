@@ -7,7 +7,7 @@ const SET_BY_NPM = /^(npm_(?!config_(registry|cafile|\w*proxy)$)|(INIT_CWD|NODE|
 const PATH_FROM_NPM = /\/(node_modules\/\.bin|node-gyp-bin)$/;
 const LEADS_TO_INSTALLS = /^(VIRTUAL_ENV|PYTHONPATH|NODE_PATH|UV_PROJECT_ENVIRONMENT|CARGO_TARGET_DIR|BUNDLE_GEMFILE)$/;
 
-/** The user's variables, without what `npm run` adds. That would lend a project myco's own vitest, tsc and prettier. */
+/** The user's variables, without what `npm run` adds. That would lend a project myco's own vitest and tsc. */
 export function usersEnvironment(env: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
   return without(env, SET_BY_NPM, (folder) => PATH_FROM_NPM.test(folder));
 }

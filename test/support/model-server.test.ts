@@ -150,7 +150,7 @@ describe('Messages', () => {
   const forced = { tools: [tool('read')], tool_choice: { type: 'any' } };
   const nullable = { tools: [tool('read', { type: 'object', properties: { path: { nullable: true } } })] };
 
-  // prettier-ignore
+  // oxfmt-ignore
   itRejects('messages', [
     ['no version', {}, { headers: { 'anthropic-version': '' } }, 'anthropic-version'],
     ['no model', {}, { model: undefined }, 'model: Field required'],
@@ -230,7 +230,7 @@ describe('Responses', () => {
   const withCiphertext = (encrypted_content?: string) => replay({ ...reasoning, encrypted_content }, ...followers);
   const whole = replay(...issued.items);
 
-  // prettier-ignore
+  // oxfmt-ignore
   itRejects('responses', [
     ['an unanswered call', exchange('a'), { input: [HELLO, call('a')] }, 'No tool output found'],
     ['an orphan output', exchange('a'), { input: [HELLO, output('a')] }, 'No tool call found'],
@@ -250,7 +250,7 @@ describe('Responses', () => {
 });
 
 describe('Chat Completions', () => {
-  // prettier-ignore
+  // oxfmt-ignore
   itRejects('chat', [
     ['an unanswered call', chatExchange('a'), { messages: [HELLO, chatCall('a'), HELLO, chatResult('a')] }, 'must be followed by tool messages'],
     ['an orphan result', chatExchange('a'), { messages: [HELLO, chatResult('a')] }, 'must be a response'],
