@@ -43,6 +43,13 @@ export function withDeadline<T>({ client }: Pick<Temporal, 'client'>, call: () =
   return client.withDeadline(Date.now() + CALL_MS, call);
 }
 
+/** The error for a call to Temporal that has failed. A query fails too if the fleet worker that it was given to is frozen. */
+export function unanswered({ target }: Temporal, error: unknown): unknown {
+  if (isBug(error)) return error;
+  const message = `Temporal at ${target.address} has not answered: ${causeText(error)}.`;
+  return new MycoError('FleetUnavailable', message, { hint: 'Check that its server and a worker are running.' });
+}
+
 /** Whether a fleet worker has polled the task queue recently. Throws if the namespace cannot be used. */
 export async function hasWorkers(temporal: Temporal): Promise<boolean> {
   const { namespace, taskQueue: name } = temporal.target;

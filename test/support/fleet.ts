@@ -73,7 +73,8 @@ class Fleet {
     // A worker that is stopped, and not killed, leaves its process to a later command.
     onTestFinished(async ({ task }) => {
       started.signal(task.result?.state === 'fail' ? 'SIGKILL' : 'SIGTERM');
-      await started.ended;
+      const { stdout } = await started.ended;
+      expect(stdout, 'No fault of the world is blamed on myco').not.toContain('fault in myco');
     });
     const events = () =>
       started.printed.stdout

@@ -1,6 +1,6 @@
 import { WorkflowNotFoundError, WorkflowUpdateFailedError, type WorkflowHandle } from '@temporalio/client';
 import * as z from 'zod';
-import { fallBackTo, isBug, MycoError } from '../../core/errors.ts';
+import { fallBackTo, MycoError } from '../../core/errors.ts';
 import { withSubplanFiles, type Progress } from '../../orchestrator/plan-state.ts';
 import type { ResolvedPlan } from '../../rollout/plan-records.ts';
 import { MESSAGES, WORKFLOW, workflowIdOf } from '../names.ts';
@@ -14,7 +14,7 @@ import type {
   RunInput,
   RunOutcome,
 } from '../protocol.ts';
-import { causeText, hasWorkers, withDeadline, type Temporal } from '../temporal.ts';
+import { causeText, hasWorkers, unanswered, withDeadline, type Temporal } from '../temporal.ts';
 import { pack } from '../workflow/graph.ts';
 
 /** The limit on a packed task graph. Temporal refuses a payload of 2 MB, and the graph needs room to grow as its tasks end. */
@@ -113,11 +113,9 @@ export class WorkflowClient {
 
   #call<T>(call: () => Promise<T>): Promise<T> {
     return withDeadline(this.temporal, call).catch((error: unknown) => {
-      if (isBug(error)) throw error;
       if (error instanceof WorkflowUpdateFailedError)
         throw new MycoError('UsageInvalid', `${causeText(error)}.`, { hint: '`myco tree` shows how it stands.' });
-      const message = `Temporal at ${this.temporal.target.address} has not answered: ${causeText(error)}.`;
-      throw new MycoError('FleetUnavailable', message, { hint: 'Check that its server and a worker are running.' });
+      throw unanswered(this.temporal, error);
     });
   }
 }
