@@ -17,6 +17,13 @@ const NO_HOOKS = ['-c', 'core.hooksPath=/dev/null', '-c', 'core.fsmonitor=false'
 const NO_BARE = ['-c', 'safe.bareRepository=explicit'];
 /** These run no hook, and must report the user's real settings. */
 const READS_SETTINGS = ['config', 'rev-parse'];
+/** The commands that myco runs often and that run no hook, which could leave a process in the background. */
+const HOOKLESS = new Set(
+  `cat-file commit-tree config count-objects diff-tree for-each-ref hash-object init log ls-files ls-tree merge-base merge-tree
+  mktree pack-objects rev-list rev-parse show-ref status unpack-objects var version`.split(/\s+/),
+);
+
+type Argv = [string, ...string[]];
 
 export interface GitOptions {
   stdin?: string;
@@ -59,17 +66,18 @@ export class Git {
 
   /** Runs git and resolves with the result even if git fails, whereas `run` throws. */
   attempt(args: string[], options?: GitOptions): Promise<GitResult> {
-    return this.#exec(this.#argvOf(args), options);
+    return this.#exec(this.#argvOf(args), options, HOOKLESS.has(verbOf(args)));
   }
 
   /** Runs git with a file on its host as its input or output. This is for binary data such as a pack, since `run` carries only text. */
   async runWithFile(args: string[], redirection: '<' | '>', file: string, options?: GitOptions): Promise<void> {
     const script = `file=$1; shift; exec "$@" ${redirection} "$file"`;
-    const result = await this.shell(script, [file, ...this.#argvOf(args)], options);
+    const argv: Argv = ['sh', '-c', script, 'sh', file, ...this.#argvOf(args)];
+    const result = await this.#exec(argv, options, HOOKLESS.has(verbOf(args)));
     if (!result.ok) throw this.failure(args, result);
   }
 
-  #argvOf(args: string[]): [string, ...string[]] {
+  #argvOf(args: string[]): Argv {
     const settings = this.runsHooks ? [] : [...NO_BARE, ...(READS_SETTINGS.includes(args[0] ?? '') ? [] : NO_HOOKS)];
     // Without optional locks, reading the user's checkout never blocks the user's own git commands.
     return ['git', '--no-optional-locks', ...settings, ...args];
@@ -80,8 +88,8 @@ export class Git {
     return this.#exec(['sh', '-c', script, 'sh', ...args], options);
   }
 
-  async #exec(argv: [string, ...string[]], { signal, ...input }: GitOptions = {}): Promise<GitResult> {
-    const spec = { argv, cwd: this.folder, env: this.env, ...input, timeoutSeconds: TIMEOUT_SECONDS };
+  async #exec(argv: Argv, { signal, ...input }: GitOptions = {}, leavesNoProcess = false): Promise<GitResult> {
+    const spec = { argv, cwd: this.folder, env: this.env, ...input, leavesNoProcess, timeoutSeconds: TIMEOUT_SECONDS };
     const { exitCode, stdout, stderr } = await this.api.exec(spec, signal);
     signal?.throwIfAborted();
     if (exitCode !== 0 && (await this.#lacksRoom(stderr)))
@@ -171,9 +179,13 @@ export class Git {
   }
 
   failure(args: string[], { output }: GitResult): MycoError {
-    const verb = args.find((arg, index) => arg !== '-c' && args[index - 1] !== '-c');
-    return new MycoError('GitFailed', `\`git ${verb}\` failed in ${this.folder}.`, { output });
+    return new MycoError('GitFailed', `\`git ${verbOf(args)}\` failed in ${this.folder}.`, { output });
   }
+}
+
+/** The git command in `args`, which may follow settings. */
+function verbOf(args: string[]): string {
+  return args.find((arg, index) => arg !== '-c' && args[index - 1] !== '-c') ?? '';
 }
 
 /** A pathspec that matches exactly this path, whatever characters are in it. */

@@ -5,6 +5,6 @@ const TIMEOUT_SECONDS = 1800;
 /** Removes a folder such as a checkout. `rm` takes a quarter of the time that Node does, but leaves what is read-only. */
 export async function removeLargeFolder(api: HostApi, path: string): Promise<void> {
   if ((await api.changedAt({ path })) === null) return;
-  await api.exec({ argv: ['rm', '-rf', '--', path], cwd: '/', timeoutSeconds: TIMEOUT_SECONDS });
+  await api.exec({ argv: ['rm', '-rf', '--', path], cwd: '/', leavesNoProcess: true, timeoutSeconds: TIMEOUT_SECONDS });
   await api.remove({ path });
 }

@@ -336,7 +336,7 @@ export const hostContract = {
   instructions: { params: instructionQuerySchema, result: foundInstructionsSchema },
   ...jobContract,
   ...channelContract,
-  /** Runs a program with no shell in between, so its arguments stay text. */
+  /** Runs a program. No shell expands its arguments, so they stay text. */
   exec: {
     params: z.object({
       ...launch,
@@ -344,6 +344,8 @@ export const hostContract = {
       stdin: z.string().optional(),
       /** What the program prints last for this `stdin`, if it could answer more. The host may then keep it for the next such call. */
       answerEnd: z.string().optional(),
+      /** Set for a program that starts nothing in the background. The host may then start it more cheaply, with no process group of its own. */
+      leavesNoProcess: z.boolean().optional(),
     }),
     result: exitSchema.extend({ stdout: z.string(), stderr: z.string() }),
   },

@@ -107,7 +107,7 @@ export class StagingRepo {
     const lines = await this.#withFile(async (file) => {
       const stdin = commits.map((commit) => `${commit}:${ENTRY_FILE}\n`).join('');
       const argv: [string, ...string[]] = ['sh', '-c', 'git cat-file --batch= > "$0"', file];
-      await api.exec({ argv, cwd, env, stdin, timeoutSeconds: READ_SECONDS });
+      await api.exec({ argv, cwd, env, stdin, leavesNoProcess: true, timeoutSeconds: READ_SECONDS });
       return (await readFile(file, 'utf8')).split('\n').filter((line) => line.startsWith('{'));
     });
     const values = lines.map((line): unknown => JSON.parse(line));

@@ -16,8 +16,8 @@ import { edit } from './editor.ts';
 import * as files from './files.ts';
 import { findInstructions } from './instruction-files.ts';
 import { jobCalls } from './jobs.ts';
+import { KeptShells } from './kept-shells.ts';
 import type { Processes } from './processes.ts';
-import { SandboxShells } from './sandbox-shells.ts';
 import { describeSystem } from './system.ts';
 import { WatchedCommands } from './watched-commands.ts';
 
@@ -25,7 +25,7 @@ import { WatchedCommands } from './watched-commands.ts';
 export function createHostHandler(processes: Processes, program: string): Call {
   let sandbox: SandboxState | undefined;
   const answering = new AnsweringPrograms(processes);
-  const keptRunners = [answering, new SandboxShells(processes)];
+  const keptRunners = [answering, new KeptShells(processes)];
   const editors = new ConfinedEditors(processes, program);
   const mycoHome = resolve(homedir(), process.env.MYCO_HOME || join(homedir(), '.myco'));
   const watched = new WatchedCommands();

@@ -70,7 +70,7 @@ export class CleanState {
     const { api, folder: cwd } = this.git;
     const isNew = ['!', '-type', 'd', '-newer', posix.join(cleanStateFolder(cwd), TIMESTAMP_FILE), '-print', '-quit'];
     const argv: [string, ...string[]] = ['find', ...paths.map((path) => `./${path}`), ...filter, ...isNew];
-    const { exitCode, stdout } = await api.exec({ argv, cwd, timeoutSeconds: TIMEOUT_SECONDS });
+    const { exitCode, stdout } = await api.exec({ argv, cwd, leavesNoProcess: true, timeoutSeconds: TIMEOUT_SECONDS });
     return exitCode === 0 && stdout === '';
   }
 }
@@ -78,7 +78,8 @@ export class CleanState {
 /** Copies with modification times, because git uses the time of its index to decide which files to compare byte for byte. */
 async function copy({ api }: Git, from: string, to: string): Promise<void> {
   await api.remove({ path: to });
-  const result = await api.exec({ argv: ['cp', '-pR', from, to], cwd: '/', timeoutSeconds: TIMEOUT_SECONDS });
+  const argv: [string, ...string[]] = ['cp', '-pR', from, to];
+  const result = await api.exec({ argv, cwd: '/', leavesNoProcess: true, timeoutSeconds: TIMEOUT_SECONDS });
   if (result.exitCode === 0) return;
   const code = saysDiskIsFull(result.stderr) ? 'DiskFull' : 'GitFailed';
   throw new MycoError(code, `Cannot copy ${from}.`, { output: result.stderr });

@@ -1,6 +1,6 @@
 /*
- * Runs myco's own confined programs, which are mostly git, one after another in a sandbox that is kept open. Each task
- * runs dozens of them.
+ * Runs myco's own programs, which are mostly git, one after another in a shell that is kept open. Each task runs dozens of them.
+ * A confined program then needs no new sandbox, and no program needs a fork of Node, which on Linux costs more than most of them do.
  */
 import { randomUUID } from 'node:crypto';
 import { existsSync } from 'node:fs';
@@ -12,45 +12,52 @@ import { KeptProcess, KeptProcesses, type KeptSpec, type Request } from './kept-
 import type { Processes } from './processes.ts';
 
 const MOST_IDLE_SHELLS = 64;
-/** The shell is process 2 of the sandbox's own process ids. Nowhere else may it signal every process, so there it exits. */
-const END_LEFTOVERS = '[ $$ = 2 ] || exit $status; kill -KILL -1 2>/dev/null';
+/** A confined shell is process 2 of its sandbox's own process ids. Nowhere else may it signal every process, so there it exits. */
+const END_LEFTOVERS = '[ $$ = 2 ] || exit $status; kill -KILL -1 2>/dev/null;';
 const STATUS_DIGITS = 3;
+/** A shell's exit codes for a program that it cannot start. */
+const NOT_STARTED = [126, 127];
 
-export class SandboxShells {
-  readonly #shells = new KeptProcesses<SandboxShell>(MOST_IDLE_SHELLS);
+export class KeptShells {
+  readonly #shells = new KeptProcesses<KeptShell>(MOST_IDLE_SHELLS);
 
   constructor(private readonly processes: Processes) {}
 
-  /** Whether a program is one to run here. One that cannot start is left to `Processes`, which says why. */
-  canRun({ argv, cwd, confinement }: KeptSpec): boolean {
-    return HAS_SANDBOX_PARENT && confinement !== undefined && existsSync(cwd) && !argv.join().includes('\0');
+  /**
+   * Whether a program is one to run here: only a sandbox's shell can end what a program leaves running. One that cannot start is
+   * left to `Processes`, which says why.
+   */
+  canRun({ argv, cwd, confinement, leavesNoProcess = false }: KeptSpec & { leavesNoProcess?: boolean }): boolean {
+    const isContained = confinement !== undefined || leavesNoProcess;
+    return HAS_SANDBOX_PARENT && isContained && existsSync(cwd) && !argv.join().includes('\0');
   }
 
-  /** Like `Processes.run`, for a confined program. Nothing that the program starts outlives it. */
-  run(program: Request, signal?: AbortSignal): Promise<Exit> {
+  /** Like `Processes.run`. */
+  async run(program: Request, signal?: AbortSignal): Promise<Exit> {
     const spec: KeptSpec = { argv: ['/bin/sh', '-s'], cwd: '/', env: program.env, confinement: program.confinement };
     const identity = JSON.stringify([this.processes.commandFor({ ...spec, confinement: undefined }), spec.confinement]);
-    const open = (): SandboxShell => new SandboxShell(this.processes, spec);
-    return this.#shells.use(identity, open, (shell) => shell.run(program, signal));
+    const open = (): KeptShell => new KeptShell(this.processes, spec);
+    const exit = await this.#shells.use(identity, open, (shell) => shell.run(program, signal));
+    return !program.confinement && NOT_STARTED.includes(exit.exitCode) ? this.processes.run(program, signal) : exit;
   }
 }
 
-/** A shell in a sandbox. It reads one program at a time, and prints a random marker on both outputs when the program has ended. */
-class SandboxShell extends KeptProcess {
+/** A shell that reads one program at a time, and prints a random marker on both outputs when the program has ended. */
+class KeptShell extends KeptProcess {
   #outputs: Record<'stdout' | 'stderr', MarkedOutput> | undefined;
 
   async run(
-    { argv, cwd, stdin = '', timeoutSeconds, onStdout, onStderr }: Request,
+    { argv, cwd, confinement, stdin = '', timeoutSeconds, onStdout, onStderr }: Request,
     signal?: AbortSignal,
   ): Promise<Exit> {
     const marker = randomUUID();
     const [stdout, stderr] = [new MarkedOutput(marker, onStdout), new MarkedOutput(marker, onStderr)];
     this.#outputs = { stdout, stderr };
-    const command = `(cd ${quoted([cwd])} && exec ${quoted(argv)})`;
+    const command = `(cd -P ${quoted([cwd])} && exec ${quoted(argv)})`;
     const report = `printf '${marker}%0${STATUS_DIGITS}d' $status`;
     const line = `${stdin ? `${printing(stdin)} | ${command}` : `${command} </dev/null`}; status=$?`;
     const answered = Promise.all([stdout.status, stderr.status]).then(([exitCode]) => exitCode);
-    const script = `${line}; ${END_LEFTOVERS}; ${report}; ${report} >&2\n`;
+    const script = `${line}; ${confinement ? END_LEFTOVERS : ''} ${report}; ${report} >&2\n`;
     const exit = await this.send(script, answered, timeoutSeconds, signal);
     for (const output of [stdout, stderr]) output.flush();
     return exit;
