@@ -76,9 +76,12 @@ function runInReusedProcess(command: Command): Running {
     const end = new RegExp(`${endMark} (\\d+)\n$`);
     let streamsEnded = 0;
     for (const name of STREAMS) {
+      let tail = '';
       child[name]?.on('data', (text: string) => {
         printed[name] += text;
-        const found = end.exec(printed[name].slice(-100));
+        // To slice all that has been printed would copy it each time.
+        tail = (tail + text).slice(-100);
+        const found = end.exec(tail);
         if (!found) return;
         printed[name] = printed[name].slice(0, -found[0].length);
         if (++streamsEnded < STREAMS.length) return;

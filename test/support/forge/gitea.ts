@@ -1,3 +1,4 @@
+import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { vi } from 'vitest';
 import { GiteaServer } from './gitea-server.ts';
@@ -68,6 +69,8 @@ export class GiteaRepository implements TestRepository {
   ) {
     this.folder = join(server.folder, 'data/gitea-repositories', `${name}.git`);
     this.#url = `${server.site}/${name}.git`;
+    // This hook starts Gitea once more for each push, only to guard `refs/pull`, where myco never pushes.
+    rmSync(join(this.folder, 'hooks/update'));
   }
 
   env(user: User = 'dev') {

@@ -21,5 +21,6 @@ export function subschemas(schema: unknown): JsonObject[] {
 
 export function hasLoneSurrogate(value: unknown): boolean {
   if (typeof value === 'string') return !value.isWellFormed();
-  return typeof value === 'object' && value !== null && Object.entries(value).flat().some(hasLoneSurrogate);
+  if (typeof value !== 'object' || value === null) return false;
+  return Object.entries(value).some(([key, nested]) => !key.isWellFormed() || hasLoneSurrogate(nested));
 }

@@ -69,7 +69,8 @@ const GEMINI: Rule[] = [
 
 function faultOf(schema: JsonObject, top: Rule[], everywhere: Rule[]): string | undefined {
   const atTop = top.find(([, isBroken]) => isBroken(schema));
-  return (atTop ?? everywhere.find(([, isBroken]) => subschemas(schema).some(isBroken)))?.[0];
+  const all = subschemas(schema);
+  return (atTop ?? everywhere.find(([, isBroken]) => all.some(isBroken)))?.[0];
 }
 
 export const anthropicSchemaFault = (schema: JsonObject) => faultOf(schema, ANTHROPIC_TOP, DRAFT_2020);
