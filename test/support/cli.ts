@@ -91,7 +91,9 @@ function runInReusedProcess(command: Command): Running {
     }
   });
   child.send({ ...command, endMark });
-  const signal = (name: NodeJS.Signals) => void (isRunning && child.kill(name));
+  const signal = (name: NodeJS.Signals) => {
+    if (isRunning) child.kill(name);
+  };
   onTestFinished(async () => {
     signal('SIGKILL');
     await ended;

@@ -6,7 +6,8 @@ import { on, once } from 'node:events';
 import { PassThrough } from 'node:stream';
 
 const HOST_PROGRAM = new URL('../../dist/host.js', import.meta.url).href;
-const { stdin, stdout, exit } = process;
+const { stdin, stdout } = process;
+const exit = process.exit.bind(process);
 
 let input = new PassThrough();
 stdin.on('data', (chunk) => (chunk.at(-1) === 0 ? input.end(chunk.subarray(0, -1)) : input.write(chunk)));
