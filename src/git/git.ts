@@ -17,10 +17,10 @@ const NO_HOOKS = ['-c', 'core.hooksPath=/dev/null', '-c', 'core.fsmonitor=false'
 const NO_BARE = ['-c', 'safe.bareRepository=explicit'];
 /** These run no hook, and must report the user's real settings. */
 const READS_SETTINGS = ['config', 'rev-parse'];
-/** The commands that myco runs often and that run no hook, which could leave a process in the background. */
-const HOOKLESS = new Set(
-  `cat-file commit-tree config count-objects diff-tree for-each-ref hash-object init log ls-files ls-tree merge-base merge-tree
-  mktree pack-objects rev-list rev-parse show-ref status unpack-objects var version`.split(/\s+/),
+/** Frequent commands that run none of the user's programs, such as a hook, a filter or a signer, so nothing outlives them. */
+const LEAVES_NO_PROCESS = new Set(
+  `cat-file config count-objects diff-tree for-each-ref init log ls-tree merge-base mktree pack-objects rev-list rev-parse
+  show-ref unpack-objects var version`.split(/\s+/),
 );
 
 type Argv = [string, ...string[]];
@@ -45,7 +45,7 @@ export interface Identity {
   email: string;
 }
 
-/** Runs git in one folder of a host. Arguments never pass through a shell. */
+/** Runs git in one folder of a host. No shell expands its arguments. */
 export class Git {
   constructor(
     readonly api: HostApi,
@@ -66,14 +66,14 @@ export class Git {
 
   /** Runs git and resolves with the result even if git fails, whereas `run` throws. */
   attempt(args: string[], options?: GitOptions): Promise<GitResult> {
-    return this.#exec(this.#argvOf(args), options, HOOKLESS.has(verbOf(args)));
+    return this.#exec(this.#argvOf(args), options, LEAVES_NO_PROCESS.has(verbOf(args)));
   }
 
   /** Runs git with a file on its host as its input or output. This is for binary data such as a pack, since `run` carries only text. */
   async runWithFile(args: string[], redirection: '<' | '>', file: string, options?: GitOptions): Promise<void> {
     const script = `file=$1; shift; exec "$@" ${redirection} "$file"`;
     const argv: Argv = ['sh', '-c', script, 'sh', file, ...this.#argvOf(args)];
-    const result = await this.#exec(argv, options, HOOKLESS.has(verbOf(args)));
+    const result = await this.#exec(argv, options, LEAVES_NO_PROCESS.has(verbOf(args)));
     if (!result.ok) throw this.failure(args, result);
   }
 

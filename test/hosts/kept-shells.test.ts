@@ -4,8 +4,10 @@ import { expect, test, type TestContext } from 'vitest';
 import { textOf } from '../../src/core/messages.ts';
 import type { Edit } from '../../src/hosts/protocol.ts';
 import { startMachines } from '../support/host.ts';
-import { needs } from '../support/processes.ts';
+import { isRunning, needs, needsLinux } from '../support/processes.ts';
 import { scratch } from '../support/scratch.ts';
+
+const ODD_TEXT = `it's "$HOME" \`x\` \\n %s é\u0081 ☃\n;`;
 
 function startConfined(context: TestContext) {
   needs('bwrap', context);
@@ -38,9 +40,8 @@ test('confined programs share a sandbox, and each has its own arguments, input, 
   const { exec, sh } = startConfined(context);
   const namespace = async () => (await exec(['readlink', '/proc/self/ns/pid'])).stdout;
   const first = await namespace();
-  const odd = `it's "$HOME" \`x\` \\n %s é\u0081 ☃\n;`;
-  expect((await exec(['printf', '%s|', odd, '', '-n'])).stdout).toBe(`${odd}||-n|`);
-  for (const stdin of [odd, `\0a\0\0${odd}\0`, 'x'.repeat(500_000)])
+  expect((await exec(['printf', '%s|', ODD_TEXT, '', '-n'])).stdout).toBe(`${ODD_TEXT}||-n|`);
+  for (const stdin of [ODD_TEXT, `\0a\0\0${ODD_TEXT}\0`, 'x'.repeat(500_000)])
     expect((await exec(['cat'], { stdin })).stdout).toBe(stdin);
   expect((await exec(['cat'])).stdout).toBe('');
   expect(await sh('printf out; printf err >&2; exit 7')).toMatchObject({ exitCode: 7, stdout: 'out', stderr: 'err' });
@@ -101,4 +102,74 @@ test('agents in one folder share an editor, and each edits in its own temporary 
     await edit(path, { command: 'create', file_text: path }, agents[index]);
     expect(readFileSync(join(agents[index]?.temp ?? '', 'note'), 'utf8')).toBe(path);
   }
+});
+
+/** Runs programs outside any sandbox, as myco runs its own git. */
+function startUnconfined(context: TestContext, env: Record<string, string> = {}) {
+  needsLinux('kept shells', context);
+  const { hostPool, cwd } = startMachines({}, env);
+  const { api } = hostPool.local;
+  const exec = (argv: [string, ...string[]], more = {}, signal?: AbortSignal) =>
+    api.exec({ argv, cwd, leavesNoProcess: true, timeoutSeconds: 600, ...more }, signal);
+  const parent = async (more = {}) => (await exec(['sh', '-c', 'cat /proc/$PPID/comm; echo $PPID'], more)).stdout;
+  return { api, cwd, exec, parent };
+}
+
+test('unconfined programs share a shell only if they leave no process, and their words stay text', async (context) => {
+  const { exec, parent } = startUnconfined(context);
+  const first = await parent();
+  expect(first).toMatch(/^sh\n/);
+  expect(await parent({ leavesNoProcess: false })).not.toMatch(/^sh\n/);
+  expect((await exec(['printf', '%s|', ODD_TEXT, '', '-n'])).stdout).toBe(`${ODD_TEXT}||-n|`);
+  expect((await exec(['cat'], { stdin: `\0${ODD_TEXT}` })).stdout).toBe(`\0${ODD_TEXT}`);
+  expect(await exec(['sh', '-c', 'printf err >&2; exit 7'])).toMatchObject({ exitCode: 7, stderr: 'err' });
+  expect(await parent()).toBe(first);
+});
+
+test('an unconfined program that cannot start fails as it would with no kept shell', async (context) => {
+  const { cwd, exec } = startUnconfined(context);
+  writeFileSync(join(cwd, 'not-executable'), '');
+  const cases: [string, object][] = [
+    ['no-such-program', {}],
+    ['./not-executable', {}],
+    ['true', { cwd: join(cwd, 'no-such-folder') }],
+  ];
+  for (const [program, more] of cases) {
+    const errorOf = (leavesNoProcess: boolean) => exec([program], { ...more, leavesNoProcess }).catch(String);
+    expect(await errorOf(true)).toBe(await errorOf(false));
+  }
+});
+
+test('a cancel ends an unconfined program, and the next one runs', async (context) => {
+  const { cwd, exec } = startUnconfined(context);
+  const controller = new AbortController();
+  const cancelled = exec(['sh', '-c', 'echo $$ > id; mv id begun; exec sleep 600'], {}, controller.signal);
+  await expect.poll(() => existsSync(join(cwd, 'begun'))).toBe(true);
+  controller.abort();
+  expect(await cancelled).toMatchObject({ ending: 'cancelled' });
+  await expect.poll(() => isRunning(Number(readFileSync(join(cwd, 'begun'), 'utf8')))).toBe(false);
+  expect(await exec(['sleep', '600'], { timeoutSeconds: 0.05 })).toMatchObject({ ending: 'timeout' });
+  expect((await exec(['echo', 'next'])).stdout).toBe('next\n');
+});
+
+test('a kept shell passes on neither a key that has since been withheld, nor a variable of an earlier program', async (context) => {
+  const { api, exec } = startUnconfined(context, { LATE_KEY: 'secret' });
+  const seen = async (more = {}) => (await exec(['sh', '-c', 'echo "$LATE_KEY,$OWN"'], more)).stdout;
+  expect(await seen({ env: { OWN: 'own' } })).toBe('secret,own\n');
+  expect(await seen()).toBe('secret,\n');
+  await api.withhold({ variables: ['LATE_KEY'] });
+  expect(await seen()).toBe(',\n');
+});
+
+test('a program returns though it has left a process that keeps printing', async (context) => {
+  const { exec } = startUnconfined(context);
+  const script = 'yes late >&2 & echo $!; exit 3';
+  const { exitCode, stdout } = await exec(['sh', '-c', script]);
+  process.kill(Number(stdout));
+  expect(exitCode).toBe(3);
+});
+
+test('no shell is kept for a user who exports shell options, which bash would apply to it', async (context) => {
+  const { parent } = startUnconfined(context, { SHELLOPTS: 'errexit' });
+  expect(await parent()).not.toMatch(/^sh\n/);
 });

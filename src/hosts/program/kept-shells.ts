@@ -28,8 +28,10 @@ export class KeptShells {
    * left to `Processes`, which says why.
    */
   canRun({ argv, cwd, confinement, leavesNoProcess = false }: KeptSpec & { leavesNoProcess?: boolean }): boolean {
-    const isContained = confinement !== undefined || leavesNoProcess;
-    return HAS_SANDBOX_PARENT && isContained && existsSync(cwd) && !argv.join().includes('\0');
+    // Where `/bin/sh` is bash, it takes options such as `errexit` from this variable.
+    if (process.env.SHELLOPTS !== undefined) return false;
+    const leavesNothingRunning = confinement !== undefined || leavesNoProcess;
+    return HAS_SANDBOX_PARENT && leavesNothingRunning && existsSync(cwd) && !argv.join().includes('\0');
   }
 
   /** Like `Processes.run`. */
@@ -53,7 +55,7 @@ class KeptShell extends KeptProcess {
     const marker = randomUUID();
     const [stdout, stderr] = [new MarkedOutput(marker, onStdout), new MarkedOutput(marker, onStderr)];
     this.#outputs = { stdout, stderr };
-    const command = `(cd -P ${quoted([cwd])} && exec ${quoted(argv)})`;
+    const command = `(cd -P ${quoted([cwd])} || exit ${NOT_STARTED[0]}; exec ${quoted(argv)})`;
     const report = `printf '${marker}%0${STATUS_DIGITS}d' $status`;
     const line = `${stdin ? `${printing(stdin)} | ${command}` : `${command} </dev/null`}; status=$?`;
     const answered = Promise.all([stdout.status, stderr.status]).then(([exitCode]) => exitCode);
@@ -86,13 +88,14 @@ class MarkedOutput {
 
   add(chunk: Buffer): void {
     const all = Buffer.concat([this.#withheld, chunk]);
-    const endAt = Math.max(0, all.length - this.marker.length - STATUS_DIGITS);
+    const markerAt = all.indexOf(this.marker);
+    const endAt = markerAt >= 0 ? markerAt : Math.max(0, all.length - this.marker.length);
     this.onData(all.subarray(0, endAt));
     this.#withheld = all.subarray(endAt);
-    const end = this.#withheld.toString();
-    if (!end.startsWith(this.marker) || end.length < this.marker.length + STATUS_DIGITS) return;
+    const status = this.#withheld.subarray(this.marker.length).subarray(0, STATUS_DIGITS);
+    if (status.length < STATUS_DIGITS) return;
     this.#withheld = Buffer.alloc(0);
-    this.#status.resolve(Number(end.slice(this.marker.length)));
+    this.#status.resolve(Number(status.toString()));
   }
 
   flush(): void {
