@@ -44,7 +44,7 @@ export function withDeadline<T>({ client }: Pick<Temporal, 'client'>, call: () =
 }
 
 /** The error for a call to Temporal that has failed. A query fails too if the fleet worker that it was given to is frozen. */
-export function unanswered({ target }: Temporal, error: unknown): unknown {
+export function unansweredError({ target }: Temporal, error: unknown): unknown {
   if (isBug(error)) return error;
   const message = `Temporal at ${target.address} has not answered: ${causeText(error)}.`;
   return new MycoError('FleetUnavailable', message, { hint: 'Check that its server and a worker are running.' });

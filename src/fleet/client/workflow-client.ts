@@ -14,7 +14,7 @@ import type {
   RunInput,
   RunOutcome,
 } from '../protocol.ts';
-import { causeText, hasWorkers, unanswered, withDeadline, type Temporal } from '../temporal.ts';
+import { causeText, hasWorkers, unansweredError, withDeadline, type Temporal } from '../temporal.ts';
 import { pack } from '../workflow/graph.ts';
 
 /** The limit on a packed task graph. Temporal refuses a payload of 2 MB, and the graph needs room to grow as its tasks end. */
@@ -115,7 +115,7 @@ export class WorkflowClient {
     return withDeadline(this.temporal, call).catch((error: unknown) => {
       if (error instanceof WorkflowUpdateFailedError)
         throw new MycoError('UsageInvalid', `${causeText(error)}.`, { hint: '`myco tree` shows how it stands.' });
-      throw unanswered(this.temporal, error);
+      throw unansweredError(this.temporal, error);
     });
   }
 }

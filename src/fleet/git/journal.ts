@@ -17,7 +17,7 @@ export interface Lease<Entry> {
 
 export class Superseded extends MycoError {
   constructor() {
-    super('FleetUnavailable', 'Another worker has taken over.', { hint: 'Nothing more is asked of this one.' });
+    super('FleetUnavailable', 'Another worker has taken over.', { hint: 'No action is needed.' });
   }
 }
 

@@ -68,7 +68,7 @@ async function runAttempt<T>(
     if (context.cancellationDetails?.cancelRequested) throw new CancelledFailure('The run has stopped.');
     const { name, config, warn } = runs.deps;
     const { code, message, hint, output } =
-      thrown instanceof CancelledFailure ? takenBack(thrown) : MycoError.from(thrown);
+      thrown instanceof CancelledFailure ? cancelledAttemptError(thrown) : MycoError.from(thrown);
     // Only git's output goes to Temporal. The output of other commands belongs in a transcript.
     const gitOutput =
       code === 'FleetUnavailable' || code === 'GitFailed' ? output && startOf(output, LONGEST_GIT_OUTPUT) : undefined;
@@ -84,7 +84,7 @@ async function runAttempt<T>(
 }
 
 /** The error for an attempt that Temporal has cancelled though the run goes on, as when this fleet worker was frozen or is stopping. */
-function takenBack({ message }: CancelledFailure): MycoError {
+function cancelledAttemptError({ message }: CancelledFailure): MycoError {
   const hint = 'The next free worker goes on with it.';
   return new MycoError('FleetUnavailable', `Temporal has taken the work back from this worker (${message}).`, { hint });
 }

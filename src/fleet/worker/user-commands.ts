@@ -5,7 +5,7 @@ import type { StagingRepo } from '../git/staging-repo.ts';
 import { userCommandSchema, type UserCommand } from '../git/journal-entries.ts';
 import { MESSAGES, workflowIdOf } from '../names.ts';
 import { commandRefSchema, type CommandRef } from '../protocol.ts';
-import { unanswered, withDeadline, type Temporal } from '../temporal.ts';
+import { unansweredError, withDeadline, type Temporal } from '../temporal.ts';
 
 const POLL_MS = 1000;
 
@@ -57,7 +57,7 @@ export class UserCommands {
     const workflow = this.temporal.client.workflow.getHandle(workflowIdOf(this.run));
     const answer = await withDeadline(this.temporal, () =>
       workflow.query(MESSAGES.commandsAfter, this.all.at(-1)?.number ?? 0),
-    ).catch((error: unknown) => Promise.reject(unanswered(this.temporal, error)));
+    ).catch((error: unknown) => Promise.reject(unansweredError(this.temporal, error)));
     const refs = z.array(commandRefSchema).parse(answer);
     if (refs.length === 0) return;
     const commits = refs.map(({ commit }) => commit);
