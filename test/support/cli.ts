@@ -55,7 +55,8 @@ export function spawnCli({ args, cwd, env, stdin }: Command): Running & { child:
 /** Runs a command in a reused process, unless it has input or a variable that is read once, or `NEW_PROCESSES` is set. */
 export function runCli(command: Command): Running {
   const needsNewProcess = command.stdin !== undefined || Object.keys(command.env).some((name) => READ_ONCE.test(name));
-  return needsNewProcess || process.env.NEW_PROCESSES ? spawnCli(command) : runInReusedProcess(command);
+  const asksForNewProcess = command.env.NEW_PROCESSES ?? process.env.NEW_PROCESSES;
+  return needsNewProcess || asksForNewProcess ? spawnCli(command) : runInReusedProcess(command);
 }
 
 function runInReusedProcess(command: Command): Running {

@@ -19,7 +19,7 @@ export const eventually = <T>(look: () => T | Promise<T>) => vi.waitUntil(look, 
 
 /**
  * Call it at the top of a file, whose tests then share a Temporal server, each with a task queue of its own. A test that gives
- * `serverSettings` gets a server to itself, which it may kill.
+ * the settings of its `ownServer` gets a server to itself, which it may kill.
  */
 export function useFleets() {
   let shared: Promise<TemporalServer> | undefined;
@@ -29,17 +29,17 @@ export function useFleets() {
     rmSync(folder, { recursive: true, force: true });
   });
 
-  return async (context: TestContext, options: ProjectOptions, serverSettings?: Record<string, number>) => {
+  return async (context: TestContext, options: ProjectOptions, ownServer?: Record<string, number>) => {
     needs('temporal', context);
     const project = await Project.create({
       ...options,
       config: `${options.config ?? ''}\n[fleet]\nheartbeat_seconds = 8\ncheckpoint_seconds = 0.5`,
     });
-    if (!serverSettings) {
+    if (!ownServer) {
       project.env.TEMPORAL_TASK_QUEUE = randomUUID();
       return new Fleet(project, await (shared ??= TemporalServer.start(folder)));
     }
-    const own = await TemporalServer.start(project.out, serverSettings);
+    const own = await TemporalServer.start(project.out, ownServer);
     onTestFinished(() => own.kill());
     return new Fleet(project, own);
   };
@@ -70,11 +70,11 @@ class Fleet {
     writeFiles(cwd, { '.myco/config.toml': readFileSync(join(project.home, 'config.toml')) });
     const env = { HOME: cwd, MYCO_HOME: join(cwd, '.myco'), LAB_KEY: KEY, WORKER: name, ...more };
     const started = project.runInBackground(['worker', '--json', ...flags], { cwd, env });
-    // A worker that is stopped, and not killed, leaves its process to a later command.
+    // After SIGTERM, unlike SIGKILL, the worker's process can be reused.
     onTestFinished(async ({ task }) => {
       started.signal(task.result?.state === 'fail' ? 'SIGKILL' : 'SIGTERM');
       const { stdout } = await started.ended;
-      expect(stdout, 'No fault of the world is blamed on myco').not.toContain('fault in myco');
+      expect(stdout, 'The worker reported no internal error').not.toContain('fault in myco');
     });
     const events = () =>
       started.printed.stdout

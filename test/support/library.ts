@@ -5,7 +5,7 @@ import { REPOSITORY } from './build.ts';
 import { reuseHosts } from './reused-hosts.mjs';
 import { reuseShardThreads } from './reused-shards.mjs';
 
-reuseHosts();
+if (!process.env.NEW_PROCESSES) reuseHosts();
 await reuseShardThreads();
 
 export const { findSession, resumeSession, startPlan, startPrompt } = (await import(

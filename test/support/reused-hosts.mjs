@@ -1,7 +1,7 @@
 /*
  * Local hosts that outlast their session, so that the next session in this process need not start Node and warm up `host.js` again.
- * Each is a real process (`reused-host.mjs`), which a test can kill or freeze. Between two sessions, both its streams carry a null
- * byte, which no frame holds.
+ * Each is a real process (`reusable-host-program.mjs`), which a test can kill or freeze. Between two sessions, both its streams
+ * carry a null byte, which no frame holds.
  */
 import childProcess from 'node:child_process';
 import { EventEmitter } from 'node:events';
@@ -9,7 +9,7 @@ import { PassThrough } from 'node:stream';
 import { fileURLToPath } from 'node:url';
 
 const HOST_PROGRAM = fileURLToPath(new URL('../../dist/host.js', import.meta.url));
-const REUSED_HOST = fileURLToPath(new URL('reused-host.mjs', import.meta.url));
+const REUSED_HOST = fileURLToPath(new URL('reusable-host-program.mjs', import.meta.url));
 /** myco kills a host that it has not used without waiting for it to end. This is how long the host gets to end first. */
 const KILL_AFTER_MS = 1000;
 
@@ -59,7 +59,7 @@ class HostSession extends EventEmitter {
     if (chunk.at(-1) !== 0) return void this.stdout.write(chunk);
     this.stdout.write(chunk.subarray(0, -1));
     this.#end();
-    idle.add(this.#host);
+    if (!this.#host.killed) idle.add(this.#host);
   };
 
   #end = () => {

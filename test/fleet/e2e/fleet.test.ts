@@ -244,7 +244,7 @@ test('a worker with no key says so through the run, and a red base gets one task
   leaving.signal('SIGTERM');
   await leaving.ended;
   writeFiles(fleet.project.out, { go: '' });
-  await fleet.worker('last');
+  await fleet.worker('last', [], { NEW_PROCESSES: '1' });
   expect([parseRun(await cli.ended).code, fleet.project.read('second')]).toEqual([0, 'once\n']);
   expect(fleet.project.requests('/first')[0]?.text).toContain('fails its checks before you start');
 });

@@ -1,6 +1,7 @@
 /*
  * A process that runs the built host program for one session after another, for `reused-hosts.mjs`. Each session gets its own
  * environment and streams. If the host ends for any reason but the end of its session, such as a signal, the process exits.
+ * What a module works out once, such as where bash is, holds for later sessions too.
  */
 import { on, once } from 'node:events';
 import { PassThrough } from 'node:stream';
