@@ -22,7 +22,7 @@ jobs:
       - uses: mamba-org/setup-micromamba@v2
       # Ubuntu keeps bubblewrap from making user namespaces.
       - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
-      - run: .ci/run --all
+      - run: .ci/run
 
   macos:
     runs-on: macos-latest
