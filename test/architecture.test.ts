@@ -84,7 +84,7 @@ test('no code below src/session asks whether it is on a fleet', () => {
   const below = sources.filter((file) => rowOf(file) > rowOf('src/session/'));
   // The rollout and the config only store that key.
   const asking = below.filter(
-    (file) => !/^src\/(rollout|config)\//.test(file) && /\.fleet\b|isOnFleet/.test(read(file)),
+    (file) => !/^src\/(rollout|config)\//.test(file) && /\.fleet\b|\bfleetEnd\b|isOnFleet/.test(read(file)),
   );
   expect(below.length).toBeGreaterThan(300);
   expect(asking).toEqual([]);

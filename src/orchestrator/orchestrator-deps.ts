@@ -1,4 +1,5 @@
 import type { Roles } from '../context/roles.ts';
+import type { MycoError } from '../core/errors.ts';
 import type { Budget } from '../limits/budget.ts';
 import type { Model } from '../models/model.ts';
 import type { Approvals } from '../supervisor/approvals.ts';
@@ -12,6 +13,8 @@ export interface OrchestratorDeps extends WorkspaceFactoryDeps, Omit<TaskDrivers
   resolveModel: (name?: string) => Promise<Model>;
   /** Names the models of an edited plan, in the way that they were named when it was first read. */
   chooseModel: ResolveContext['chooseModel'];
+  /** Adds what the session knows to the `error` of an edited task whose role or model cannot be used. */
+  explainRefusedEdit: (taskId: string, error: MycoError) => MycoError;
   /** The external agents that a plan may choose. */
   agentNames: readonly string[];
   approvals: Approvals;

@@ -30,7 +30,7 @@ export class TaskAgents {
   async prepareEdited(tasks: TaskSpec[]): Promise<void> {
     for (const task of tasks)
       await this.#resolve(task, true).catch((error: unknown) => {
-        throw this.deps.rollout.state.fleetEnd && isExpected(error) ? beyondFleet(task, MycoError.from(error)) : error;
+        throw isExpected(error) ? this.deps.explainRefusedEdit(task.id, MycoError.from(error)) : error;
       });
   }
 
@@ -76,11 +76,6 @@ export class TaskAgents {
       hosts: hostsOf(task),
     };
   }
-}
-
-function beyondFleet({ id }: TaskSpec, { code, message }: MycoError): MycoError {
-  const cause = `The fleet has finished, so ${id} would run on this machine, which cannot run it. ${message}`;
-  return new MycoError(code, `${cause} It stays open in the file: run the plan again, which repeats no ticked task.`);
 }
 
 /** Resolves a model that a resolved plan names. One that was the session's default stands for the present default. */

@@ -37,6 +37,7 @@ import { AcpBackend } from '../workers/acp/backend.ts';
 import { BuiltinBackend } from '../workers/builtin/backend.ts';
 import type { Shards } from '../workers/builtin/shards.ts';
 import { chatConsent } from './chat-consent.ts';
+import { explainRefusedEdit } from './refused-edit.ts';
 import { rulesOfRun } from './unattended-rules.ts';
 import { createControlHandlers, type ControlHandlers } from './control/handlers.ts';
 import type { RecentEvents } from './control/view-update.ts';
@@ -170,6 +171,7 @@ export function wireAgents(deps: AgentServicesDeps): AgentServices {
     return new (await import('../orchestrator/orchestrator.ts')).Orchestrator({
       ...deps,
       chooseModel: state.header?.fleet ? modelsAsNamed(settings.model) : modelChooser(resolveModel),
+      explainRefusedEdit: (taskId, error) => explainRefusedEdit(state, taskId, error),
       agentNames: preflight.planReader.agents,
       session: ref.id,
       locations,
