@@ -163,7 +163,7 @@ test('a kept shell passes on neither a key that has since been withheld, nor a v
 
 test('a program returns though it has left a process that keeps printing', async (context) => {
   const { exec } = startUnconfined(context);
-  const script = 'yes late >&2 & echo $!; exit 3';
+  const script = 'yes late >&2 & echo $!; until grep -q "^wchar: [0-9]\\{7\\}" /proc/$!/io; do :; done; exit 3';
   const { exitCode, stdout } = await exec(['sh', '-c', script]);
   process.kill(Number(stdout));
   expect(exitCode).toBe(3);

@@ -1,7 +1,7 @@
 /* Choosing an external agent, and what is checked before one starts. No agent is run. */
 import { chmodSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, test, vi } from 'vitest';
+import { beforeEach, expect, test, vi } from 'vitest';
 import { refuseIfUnknownProvider } from '../../src/fleet/client/revisions.ts';
 import { previewPlan, startPlan, startPrompt, type PlanOptions } from '../../src/index.ts';
 import { jobsForMemory } from '../../src/limits/jobs-for-memory.ts';
@@ -14,7 +14,10 @@ import { Preflight } from '../../src/session/preflight.ts';
 import { Project } from '../support/project.ts';
 import { scratch, writeFiles } from '../support/scratch.ts';
 
-vi.mock('node:os', async (original) => ({ ...(await original<object>()), totalmem: () => 3 * 1024 ** 3 }));
+beforeEach(() => {
+  const containerMemory = vi.spyOn(process, 'constrainedMemory').mockReturnValue(3 * 1024 ** 3);
+  return () => containerMemory.mockRestore();
+});
 
 const TASK = '- [ ] a: Do it\n';
 const ADAPTERS = ['claude-agent-acp', 'codex-acp'];
