@@ -34,7 +34,7 @@ import { addExamples } from './examples.ts';
 import { exitCodeOfError } from './exit-codes.ts';
 import { forgetLauncher } from './hang-up.ts';
 import { groupHelp } from './help.ts';
-import { adviceOnUnknownFlag } from './habit-flags.ts';
+import { adviceOnUnknownFlag } from './other-agents-flags.ts';
 import { printError, printJson } from './output.ts';
 import { refuseStrayCommands } from './stray-command.ts';
 

@@ -74,7 +74,7 @@ test('task records are written by the driver, and otherwise only for a task that
   const driverless = [
     ...onFleet,
     'src/task/ending.ts',
-    'src/orchestrator/late-trials.ts',
+    'src/orchestrator/fail-first-after-merge.ts',
     'src/orchestrator/retry-tasks.ts',
   ];
   expect(new Set(users)).toEqual(new Set(['src/task/driver.ts', 'src/task/task.ts', ...driverless]));

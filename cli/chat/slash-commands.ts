@@ -5,7 +5,7 @@ import { AGENT_COMMANDS } from './commands/agents.ts';
 import { APPROVAL_COMMANDS } from './commands/approvals.ts';
 import { printTable, type CommandListing, type SlashCommand } from './commands/command.ts';
 import { MODEL_COMMANDS } from './commands/model.ts';
-import { POINTER_COMMANDS } from './commands/pointers.ts';
+import { OTHER_AGENTS_COMMANDS } from './commands/other-agents-commands.ts';
 import { PROJECT_COMMANDS } from './commands/project.ts';
 import { SESSION_COMMANDS } from './commands/sessions.ts';
 import { STATUS_COMMANDS } from './commands/status.ts';
@@ -91,7 +91,7 @@ export const SLASH_COMMANDS: SlashCommand[] = [
   ...MODEL_COMMANDS,
   ...PROJECT_COMMANDS,
   ...TRANSCRIPT_COMMANDS,
-  ...POINTER_COMMANDS,
+  ...OTHER_AGENTS_COMMANDS,
   ...AGENT_COMMANDS,
   ...APPROVAL_COMMANDS,
   { name: 'quit', terminalOnly: true, description: 'Leave', run: async (view) => view.leave() },

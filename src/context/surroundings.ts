@@ -23,7 +23,7 @@ export interface Fact {
   isShared?: boolean;
 }
 
-export interface Allowance {
+export interface AgentLimits {
   /** `used` counts the turns of this assignment, and `before` those of all earlier ones. */
   turns: { limit: number; used: number; before: number };
   /** The budget with the least left, of those that the agent draws on. */
@@ -52,7 +52,7 @@ export function describeNewFacts(
 }
 
 /** The agent's limits, and a warning for each that is near its end. */
-export function allowanceFacts({ turns, budget }: Allowance): Fact[] {
+export function limitFacts({ turns, budget }: AgentLimits): Fact[] {
   const turnsLeft = turns.limit - turns.used;
   const isShortOfTurns = turnsLeft > 0 && turnsLeft <= Math.max(FEWEST_TURNS_TO_FINISH, turns.limit / 10);
   const facts: Fact[] = [{ name: 'turns', text: `An assignment has ${turns.limit} turns.`, isShared: true }];

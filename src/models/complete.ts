@@ -7,7 +7,7 @@ import { isBug, type MycoError, type Warn } from '../core/errors.ts';
 import { callsOf, type Message, type Reply, type ReplyPart } from '../core/messages.ts';
 import { NO_USAGE, type Usage } from '../core/usage.ts';
 import { ProviderError, providerError } from './adapters/failures.ts';
-import { concession, withKnownLacks, withoutUnseenImages } from './concessions.ts';
+import { reduceRequest, withKnownLacks, withoutUnseenImages } from './reduced-requests.ts';
 import { IdleWatch } from './idle-watch.ts';
 import type { Adapter, AdapterCall, Completion, Model, ModelRequest } from './model.ts';
 import { costOf } from './pricing.ts';
@@ -79,11 +79,11 @@ async function withRetries(model: Model, request: ModelRequest, options: Complet
     } catch (error) {
       const transient = !signal.aborted && error instanceof ProviderError && error.transient ? error : undefined;
       const mayHaveCost = isSent && !(error instanceof ProviderError && error.wasRejected);
-      const conceded = !signal.aborted && error instanceof ProviderError && concession(asked, request, error);
-      if (conceded) {
+      const reduction = !signal.aborted && error instanceof ProviderError && reduceRequest(asked, request, error);
+      if (reduction) {
         rateLimiter.report({ kind: 'failed', mayHaveCost });
-        affordable = conceded.maxOutputTokens ?? affordable;
-        if (conceded.warning) options.warn?.(conceded.warning);
+        affordable = reduction.maxOutputTokens ?? affordable;
+        if (reduction.warning) options.warn?.(reduction.warning);
         continue;
       }
       const retryAfterMs = transient?.retryAfterMs ?? 0;

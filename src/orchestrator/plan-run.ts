@@ -15,7 +15,7 @@ import { failHeldTask } from '../task/ending.ts';
 import type { BaseResult, FreshCheckResult, Workspace } from '../workspace/workspace.ts';
 import { addedTask } from './added-task.ts';
 import { Dispatcher, type DispatchHooks } from './dispatcher.ts';
-import { LateTrials } from './late-trials.ts';
+import { FailFirstAfterMerge } from './fail-first-after-merge.ts';
 import type { PlanEdits } from './plan-edits.ts';
 import { taskNamesOf, recordRetries, selectRetries, type RetryRequest, type RetrySelection } from './retry-tasks.ts';
 import { DEFAULT_MODEL } from './resolve-plan.ts';
@@ -50,7 +50,7 @@ export interface PlanDeps extends ReviewerDeps, Pick<TaskDeps, 'session' | 'host
 /** One plan from start to end: check the base, run the tasks, land what passed. What is on record is not done again. */
 export class PlanRun {
   readonly #owner: Address;
-  #lateTrials: LateTrials | undefined;
+  #failFirstAfterMerge: FailFirstAfterMerge | undefined;
   #dispatcher: Dispatcher | undefined;
   /** False once the plan is landing, or has ended. */
   #takesTasks = true;
@@ -63,7 +63,7 @@ export class PlanRun {
     const { agent, plan, workspace, rollout, supervisor } = this.deps;
     recordPlan(this.#owner, plan, workspace.origin, rollout);
     if (workspace instanceof GitWorkspace)
-      this.#lateTrials = new LateTrials({ ...this.deps, workspace, owner: this.#owner }, signal);
+      this.#failFirstAfterMerge = new FailFirstAfterMerge({ ...this.deps, workspace, owner: this.#owner }, signal);
     const outcome = this.#finalOutcome() ?? (await this.#runToEnd(signal));
     this.#takesTasks = false;
     await workspace.close();
@@ -115,7 +115,7 @@ export class PlanRun {
       if (!(thrown instanceof MycoError)) throw thrown;
       return this.#unlandedOutcome(thrown.code === 'Cancelled' ? 'cancelled' : 'failed', thrown.toJSON());
     });
-    await this.#lateTrials?.finish();
+    await this.#failFirstAfterMerge?.finish();
     const outcome = { ...ended, text: ended.text + flakyGateNote(this.deps.rollout) };
     await recordPlanEnd(this.#owner, outcome, this.deps.rollout);
     return outcome;
@@ -226,7 +226,7 @@ export class PlanRun {
       createDriver,
       catchUp: async () => edits?.catchUp(),
       expect: (tasks) => this.#prepareWorktrees(tasks),
-      onDone: (task) => this.#lateTrials?.add(task),
+      onDone: (task) => this.#failFirstAfterMerge?.add(task),
     };
     this.#dispatcher = new Dispatcher(this.#owner, hooks, rollout.state, signal);
     await this.#dispatcher.run(prepare);

@@ -198,7 +198,7 @@ export function wireAgents(deps: AgentServicesDeps): AgentServices {
     env: config.toolEnv,
     hostPool,
     sandbox,
-    allowanceOf(agent) {
+    limitsOf(agent) {
       const { total, sinceAssigned: used } = state.agent(agent).turns;
       return {
         turns: { limit: limits.turns, used, before: total - used },

@@ -26,7 +26,7 @@ const BEYOND_ANY_MODEL: ErrorCode[] = [
 export type Retry = Omit<EntryOf<'task.retried'>, 'type' | 'task' | 'earlier'>;
 
 /** Failures that say nothing against the work so far, from which the next model therefore goes on. */
-const OUT_OF_ALLOWANCE: ErrorCode[] = ['RateLimited', 'CreditExhausted'];
+const USAGE_LIMIT_ERRORS: ErrorCode[] = ['RateLimited', 'CreditExhausted'];
 
 /** The next model of the task's `escalate`, if it has one left. */
 export function successorOf({ spec, facts }: LiveTask): NonNullable<TaskSpec['escalate']>[number] | undefined {
@@ -39,7 +39,7 @@ export function escalationAfter(thrown: unknown, task: LiveTask): Retry | undefi
   const error = MycoError.from(thrown).toJSON();
   const next = successorOf(task);
   if (!next || !hasWorker(agent) || !facts.hasPrompt || BEYOND_ANY_MODEL.includes(error.code)) return undefined;
-  const keepsWork = OUT_OF_ALLOWANCE.includes(error.code) || undefined;
+  const keepsWork = USAGE_LIMIT_ERRORS.includes(error.code) || undefined;
   return { cause: 'escalate', ...next, account: accountOf(facts, error), keepsWork };
 }
 

@@ -4,7 +4,7 @@ import type { SeenStamps } from '../context/context-update.ts';
 import { describeGitState } from '../context/git-state.ts';
 import { trackedFilesUnder } from '../context/list-files.ts';
 import { describeLayout } from '../context/project-layout.ts';
-import { allowanceFacts, hasSeen, type Allowance, type Fact } from '../context/surroundings.ts';
+import { limitFacts, hasSeen, type AgentLimits, type Fact } from '../context/surroundings.ts';
 import { waitAtMost } from '../core/abort.ts';
 import type { Address } from '../core/address.ts';
 import { getOrCreate } from '../core/maps.ts';
@@ -24,7 +24,7 @@ export interface FactFinderDeps {
   env: NodeJS.ProcessEnv;
   hostPool: HostPool;
   sandbox: Sandbox;
-  allowanceOf: (agent: Address) => Allowance;
+  limitsOf: (agent: Address) => AgentLimits;
 }
 
 /** Finds the facts about an agent's surroundings. What costs a process or a round trip is found once for a session. */
@@ -48,7 +48,7 @@ export class FactFinder {
       { name: 'date', text: `Today is ${today()}.` },
       { name: 'system', text: system && `The system is ${system}.` },
       { name: 'git', text: git },
-      ...allowanceFacts(this.deps.allowanceOf(agent.address)),
+      ...limitFacts(this.deps.limitsOf(agent.address)),
     ];
   }
 

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { describeGitState } from '../../src/context/git-state.ts';
 import { describeLayout } from '../../src/context/project-layout.ts';
-import { allowanceFacts, describeNewFacts } from '../../src/context/surroundings.ts';
+import { limitFacts, describeNewFacts } from '../../src/context/surroundings.ts';
 import { gitWithoutHost } from '../../src/git/in-process-git.ts';
 import { scratch } from '../support/scratch.ts';
 
@@ -12,7 +12,7 @@ import { scratch } from '../support/scratch.ts';
 function toldAt(allowances) {
   let seen = {};
   return allowances.map(({ used = 1, before = 0, budget }) => {
-    const { own, heard } = describeNewFacts(allowanceFacts({ turns: { limit: 200, used, before }, budget }), seen);
+    const { own, heard } = describeNewFacts(limitFacts({ turns: { limit: 200, used, before }, budget }), seen);
     seen = heard;
     return own;
   });

@@ -9,7 +9,7 @@ import { readChange } from '../change.ts';
 import { describeOtherWork, otherWorkBetween } from '../other-work.ts';
 import { isOnlySubplanWork, type CommittedTask, type OpenTask, type Rejection } from '../task.ts';
 import { asksForFile, asksToChangeChecks, asksToRemove, asksToRemoveTests } from './asked-for.ts';
-import { settle, type Verdict } from './doubts.ts';
+import { applyVerdicts, type Verdict } from './doubts.ts';
 import type { Finding } from './finding.ts';
 import { findGateChanges } from './gate-files.ts';
 import { findIgnoredWork } from './ignored-work.ts';
@@ -56,14 +56,14 @@ const BARRED_ADVICE = 'A secret, or a file that a forge would refuse, never land
 export async function checkCutCorners(task: CommittedTask): Promise<Rejection | undefined> {
   const { spec, change, checkout, deps, from } = task;
   const report = judgeReport(task, change.length > 0);
-  if (isOnlySubplanWork(task)) return settle(task, [report, ...skipped('Each task of its plan was checked.')]);
+  if (isOnlySubplanWork(task)) return applyVerdicts(task, [report, ...skipped('Each task of its plan was checked.')]);
 
   const readBefore = (path: string): Promise<string | undefined> =>
     checkout.projectGit.query(['cat-file', 'blob', `${from}:${path}`]);
   const { rules, accept } = deps.planContext;
   const gates = [...gatesOf(rules, spec), ...(accept ? [accept] : [])];
   const strays = findStrayFiles(change, spec.files, spec.statedFiles);
-  const rejection = settle(task, [
+  const rejection = applyVerdicts(task, [
     report,
     verdictOn(task, 'tests-kept', findWeakenedTests(change)),
     verdictOn(task, 'gate-files', await findGateChanges(change, gates, readBefore)),
@@ -78,7 +78,7 @@ export async function checkCutCorners(task: CommittedTask): Promise<Rejection | 
 /** In a shared folder a task's change cannot be told from the others', so only its report is checked. */
 export async function checkCutCornersInSharedFolder(task: OpenTask): Promise<Rejection | undefined> {
   const hasChanges = await hasWorked(task);
-  const rejection = settle(task, [judgeReport(task, hasChanges), ...skipped('The tasks shared a folder.')]);
+  const rejection = applyVerdicts(task, [judgeReport(task, hasChanges), ...skipped('The tasks shared a folder.')]);
   if (!rejection) failIfNothingDone(task, hasChanges);
   return rejection;
 }

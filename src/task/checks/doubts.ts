@@ -30,7 +30,7 @@ export interface Doubt {
 export type Verdict = Evidence | Doubt;
 
 /** Records the verdicts as evidence. Returns the rejection that puts new doubts to the worker, and throws if a doubt fails the task. */
-export function settle(task: OpenTask, verdicts: Verdict[]): Rejection | undefined {
+export function applyVerdicts(task: OpenTask, verdicts: Verdict[]): Rejection | undefined {
   const doubts = verdicts.filter((verdict) => 'challenge' in verdict);
   const unasked = doubts.filter((doubt) => isUnasked(task, doubt));
   const fatal = doubts.filter((doubt) => !unasked.includes(doubt) && !mayBeKept(task, doubt));

@@ -15,7 +15,7 @@ import type { ChangedFile } from '../change.ts';
 import { isOnlySubplanWork, type CommittedTask, type Rejection } from '../task.ts';
 import { isTestFile } from '../test-files.ts';
 import { isRefactoring } from './asked-for.ts';
-import { settle } from './doubts.ts';
+import { applyVerdicts } from './doubts.ts';
 import { isNewRustModule, withoutCodeChanges } from './inline-tests.ts';
 import { addsTests } from '../test-cases/added-tests.ts';
 
@@ -49,7 +49,7 @@ export async function checkFailFirst(task: CommittedTask): Promise<Rejection | u
   const { rules } = deps.planContext;
   const gates = gatesOf(rules, spec);
   const why = isOnlySubplanWork(task) ? 'Each task of its plan was checked.' : whyNotTried(spec, change, gates);
-  if (why) return settle(task, [{ check, outcome: 'skipped', detail: why }]);
+  if (why) return applyVerdicts(task, [{ check, outcome: 'skipped', detail: why }]);
   const isRequired = spec.failFirst === 'require';
   if (deps.triesAfterMerge && !isRequired && !rules.strict && !spec.reviewModel) return undefined;
 
@@ -61,14 +61,14 @@ export async function checkFailFirst(task: CommittedTask): Promise<Rejection | u
     signal,
   ).finally(() => agent.holdClock?.(check, false));
   const { outcome, detail } = evidence;
-  if (outcome !== 'flagged') return settle(task, [evidence]);
+  if (outcome !== 'flagged') return applyVerdicts(task, [evidence]);
   if (isRequired) {
     records.found({ check, outcome: 'failed', detail });
     const hint = 'If the task changes no behaviour, call it a refactoring in its text, or give it `fail_first: off`.';
     return { error: failure('CheckFailed', detail, { hint }), advice: ADVICE };
   }
   const isChallenged = rules.strict && hasWorker(agent);
-  return settle(task, [
+  return applyVerdicts(task, [
     isChallenged ? { check, challenge: check, detail, advice: ADVICE, isAskedFor: false } : evidence,
   ]);
 }

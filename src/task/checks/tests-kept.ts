@@ -8,7 +8,7 @@ import { dependencyFolderOf } from '../../workspace/setup/manifests.ts';
 import type { ChangedFile } from '../change.ts';
 import { isConstant } from '../test-cases/assertions.ts';
 import { compareTests, type Comparison } from '../test-cases/compare-tests.ts';
-import { titleWords, shareIn } from '../test-cases/heirs.ts';
+import { titleWords, shareIn } from '../test-cases/replacement-tests.ts';
 import { testLanguageOf } from '../test-cases/languages.ts';
 import type { TestCase } from '../test-cases/read-tests.ts';
 import { isTestFile } from '../test-files.ts';

@@ -3,7 +3,7 @@
 import { groupBy } from '../../core/maps.ts';
 import type { ChangedFile } from '../change.ts';
 import type { Check } from './assertions.ts';
-import { Heirs, titleWords } from './heirs.ts';
+import { ReplacementTests, titleWords } from './replacement-tests.ts';
 import { readTests, type TestCase } from './read-tests.ts';
 
 export interface Comparison {
@@ -63,13 +63,13 @@ export function compareTests(change: ChangedFile[]): Comparison {
   const newChecks = checksOnlyIn(newTests, oldTests);
   const grown = kept.filter(({ before, after }) => [...after.words].some((word) => !before.words.has(word)));
   // A test that loses its name or its annotation leaves loose assertions behind, which no runner reaches.
-  const heirs = new Heirs(
+  const replacements = new ReplacementTests(
     [...added, ...grown.map(({ after }) => after)].filter(({ isScript }) => !isScript),
     oldTests,
   );
   for (const test of deleted) {
-    keep(test, heirs.of(test));
-    if (heirs.shareOut(test)) deleted.delete(test);
+    keep(test, replacements.find(test));
+    if (replacements.wasSplit(test)) deleted.delete(test);
   }
 
   const unread = files.filter(({ old, now }) => old.length + now.length === 0).map(({ file }) => file);

@@ -10,7 +10,7 @@ import { SetupOutputs } from './setup-outputs.ts';
 import type { CommandContext } from '../plan-commands.ts';
 import { Git } from '../../git/git.ts';
 import { copyHooks } from '../../git/hooks.ts';
-import { WorktreeCopies } from './worktree-copies.ts';
+import { WorktreeCopies } from './copy-into-worktree.ts';
 import { borrowLfsContent, dropLfsCopies, sendLfsContent } from '../../git/lfs.ts';
 import { CleanState } from './clean-state.ts';
 import { dependencyFolderOf } from '../setup/manifests.ts';

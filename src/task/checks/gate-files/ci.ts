@@ -66,9 +66,9 @@ function excused(check: CiCheck, old: CiCheck[], now: CiCheck[]): string | undef
 
 /** A check that gives way to a new one of its kind is not removed: projects change their tools. */
 function removed(check: CiCheck, file: ChangedFile, before: CiCheck[], after: CiCheck[]): string | undefined {
-  const isHeir = ({ tool, kind, counts }: CiCheck): boolean =>
+  const isReplacement = ({ tool, kind, counts }: CiCheck): boolean =>
     counts && (tool === check.tool || (kind === check.kind && !before.some((old) => old.tool === tool)));
-  if (after.some(isHeir)) return undefined;
+  if (after.some(isReplacement)) return undefined;
   return file.after ? `no longer runs \`${check.tool}\`` : `is deleted, and it ran \`${check.tool}\``;
 }
 

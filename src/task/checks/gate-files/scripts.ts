@@ -38,9 +38,9 @@ export async function findScriptChanges(
     if (file.path.includes('/') && file.before?.path !== file.after?.path) continue;
     const names = [...recipesOf(file.path, file.after?.text).keys()];
     for (const name of [...recipesOf(file.path, file.before?.text).keys()].filter(isCheckName)) {
-      const heirs = names.includes(name) || MAIN_SCRIPT.test(name) ? [name] : names;
+      const newNames = names.includes(name) || MAIN_SCRIPT.test(name) ? [name] : names;
       const now: ProgramRun[] = [];
-      for (const heir of heirs) now.push(...(await after.recipe(file.path, heir)));
+      for (const newName of newNames) now.push(...(await after.recipe(file.path, newName)));
       findings.push(...lostRuns(await before.recipe(file.path, name), now, suspects));
     }
   }

@@ -79,10 +79,10 @@ function weakenedRule(before: CheckRule[], after: CheckRule[], change: ChangedFi
 function isDroppedConfig({ path, after }: ChangedFile, change: ChangedFile[]): boolean {
   const tool = toolOfConfig(path) ?? '';
   if (after || !NEEDS_CONFIG.test(tool) || /ignore$|_todo/.test(path)) return false;
-  const isHeir = (file: ChangedFile): boolean =>
+  const isReplacement = (file: ChangedFile): boolean =>
     toolOfConfig(file.path) === tool ||
     (toolOfConfig(file.path) === '' && linesAddedTo(file).some((line) => line.includes(tool)));
-  return !change.some((file) => file.after && isHeir(file));
+  return !change.some((file) => file.after && isReplacement(file));
 }
 
 function weakerOptions(old: string[], now: string[], tool: string): string | undefined {

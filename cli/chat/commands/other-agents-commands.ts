@@ -1,7 +1,7 @@
 /* Commands of other agents that myco does not have. Each says what to use instead. */
 import { printNote, type SlashCommand } from './command.ts';
 
-const POINTERS: [names: string[], advice: string][] = [
+const ADVICE: [names: string[], advice: string][] = [
   [
     ['undo', 'rewind', 'checkpoint'],
     'myco keeps no checkpoints of its own, and uses git. /diff shows what has changed, `!git restore PATH` puts a file ' +
@@ -38,7 +38,7 @@ const POINTERS: [names: string[], advice: string][] = [
   [['terminal-setup'], 'Nothing needs setting up: Ctrl-J makes a new line in any terminal.'],
 ];
 
-export const POINTER_COMMANDS: SlashCommand[] = POINTERS.flatMap(([names, advice]) =>
+export const OTHER_AGENTS_COMMANDS: SlashCommand[] = ADVICE.flatMap(([names, advice]) =>
   names.map((name) => ({
     name,
     terminalOnly: true,

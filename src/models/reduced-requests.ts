@@ -15,14 +15,14 @@ const UNSEEN_IMAGE = '[An image is left out: you cannot see images. Work from te
 /** The request features that each model's provider has refused. Each thread learns them anew, since a refusal is free. */
 const learned = new Map<string, Set<Feature>>();
 
-export interface Concession {
+export interface Reduction {
   maxOutputTokens?: number;
   /** What the user is told, if they would notice the difference. */
   warning?: string;
 }
 
 /** What to give up so that a refused request is worth sending again. Undefined if there is nothing more. */
-export function concession(asked: Model, request: ModelRequest, error: ProviderError): Concession | undefined {
+export function reduceRequest(asked: Model, request: ModelRequest, error: ProviderError): Reduction | undefined {
   const { lacks, affordableTokens = 0 } = error;
   const maxOutputTokens = Math.floor(affordableTokens * SHARE_OF_AFFORDABLE);
   if (maxOutputTokens >= LEAST_USEFUL_OUTPUT_TOKENS && affordableTokens < (asked.maxOutputTokens ?? Infinity))

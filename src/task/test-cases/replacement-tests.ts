@@ -12,14 +12,14 @@ const ALIKE_TITLES = 0.75;
 const MOST_COMPARISONS = 200_000;
 
 /** The tests that a change adds or extends. */
-export class Heirs {
-  private readonly heirs: { test: TestCase; words: Set<string>; title: string[] }[];
+export class ReplacementTests {
+  private readonly candidates: { test: TestCase; words: Set<string>; title: string[] }[];
   private readonly checks: Set<string>[];
   private readonly oldUses: Map<string, string[]>;
   private comparisons = 0;
 
   constructor(tests: TestCase[], oldTests: TestCase[]) {
-    this.heirs = tests.map((test) => ({
+    this.candidates = tests.map((test) => ({
       test,
       words: new Set([...test.words, ...pairsOf(test.numbers, 2)]),
       title: titleWords(test.name),
@@ -31,9 +31,9 @@ export class Heirs {
     );
   }
 
-  /** The one that has most of what `old` had, if any has enough of it. */
-  of(old: TestCase): TestCase | undefined {
-    if ((this.comparisons += this.heirs.length) > MOST_COMPARISONS) return undefined;
+  /** The test that has most of what `old` had, if any has enough of it. */
+  find(old: TestCase): TestCase | undefined {
+    if ((this.comparisons += this.candidates.length) > MOST_COMPARISONS) return undefined;
     const pairs = pairsOf(old.numbers, 1);
     const paired = new Set(pairs.length > 0 ? old.numbers : []);
     const values = [...old.words, ...pairs].filter((word) => isConstant(word) && !paired.has(word));
@@ -43,7 +43,7 @@ export class Heirs {
     const rarity = (word: string): number => 1 / Math.sqrt(this.oldUses.get(word)?.length ?? 1);
 
     let best: { test: TestCase; shared: number } | undefined;
-    for (const { test, words, title } of this.heirs) {
+    for (const { test, words, title } of this.candidates) {
       const [ofValues, ofNames] = [shareIn(values, words, rarity), shareIn(names, words, rarity)];
       const ofTitle = likenessOf(oldTitle, title);
       const withTitle = ofTitle >= ALIKE_TITLES ? (ofValues + Math.max(ofValues, ofNames) + ofTitle) / 3 : 0;
@@ -54,10 +54,11 @@ export class Heirs {
   }
 
   /** Whether `old` was split: it had several checks, each of which lives on in one test or another. */
-  shareOut({ checks }: TestCase): boolean {
+  wasSplit({ checks }: TestCase): boolean {
     if (checks.length < 2 || this.comparisons > MOST_COMPARISONS) return false;
-    const hasHeir = ({ words }: Check): boolean => this.checks.some((heir) => words.every((word) => heir.has(word)));
-    return checks.every(hasHeir);
+    const isKept = ({ words }: Check): boolean =>
+      this.checks.some((newCheck) => words.every((word) => newCheck.has(word)));
+    return checks.every(isKept);
   }
 }
 

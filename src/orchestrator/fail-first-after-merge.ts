@@ -13,7 +13,7 @@ import { takeSlotNumber } from '../task/slot-numbers.ts';
 import type { GitWorkspace } from '../workspace/git-workspace.ts';
 import { gatesOf } from '../workspace/workspace.ts';
 
-export interface LateTrialsDeps {
+export interface FailFirstAfterMergeDeps {
   owner: Address;
   workspace: GitWorkspace;
   rollout: Rollout;
@@ -23,14 +23,14 @@ export interface LateTrialsDeps {
 }
 
 /** Runs the fail-first check of merged tasks, one at a time and beside the rest of the plan, so that it holds up no merge. */
-export class LateTrials {
+export class FailFirstAfterMerge {
   /** The task commits that have been tried in this process, or are waiting to be. */
   readonly #commits = new Set<string>();
   readonly #planEnded = deferred<void>();
   #last: Promise<void> = Promise.resolve();
 
   constructor(
-    private readonly deps: LateTrialsDeps,
+    private readonly deps: FailFirstAfterMergeDeps,
     private readonly signal: AbortSignal,
   ) {}
 
