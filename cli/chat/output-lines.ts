@@ -5,7 +5,7 @@ import { breakIntoRows, paint, sanitize, truncate, wrapWithBullet } from './styl
 
 export const NO_OUTPUT = '(no output)';
 const FOLDED_LINES = { success: 5, failure: 12 };
-/** Of a failure's folded lines, so many are its last, which hold the summary and the exit code. */
+/** How many last lines of a failed command are shown when its output is folded. They hold the summary and the exit code. */
 const SUMMARY_LINES = 4;
 const BAR = '  │';
 

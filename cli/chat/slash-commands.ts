@@ -44,7 +44,7 @@ const ALIASES = new Map(
   }),
 );
 
-/** These always mean myco's command. Any other gives way to a skill or custom command, so that adding one breaks no one's. */
+/** Names that always mean myco's command. A skill or custom command wins any other name, so a new command of myco breaks none. */
 const RESERVED_NAMES = new Set([
   'help',
   'quit',

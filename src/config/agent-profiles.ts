@@ -19,9 +19,9 @@ export interface AgentProfile {
   install?: string;
   /** A value that starts with `~/` is a path on the agent's host. */
   env: Record<string, string>;
-  /** Variables that it signs in with, which it gets although myco keeps them from every other command. */
+  /** Variables that the agent signs in with, which it gets although myco keeps them from every other command. */
   passEnv: string[];
-  /** Its settings and its sign-in, which the sandbox would otherwise hide. It cannot change them, even inside `writable`. */
+  /** The agent's settings and sign-in files, which the sandbox would otherwise hide. It cannot change them, even inside `writable`. */
   readable: string[];
   /**
    * The folders in which it keeps its sessions. They are made if they are missing. In any path, `{folder}` is the folder that

@@ -45,7 +45,7 @@ export interface BuiltInProvider {
   defaultModel?: string;
   /** How the ids of its own models start. */
   family?: string;
-  /** Its id in @pydantic/genai-prices. */
+  /** The provider's id in @pydantic/genai-prices. */
   priceList?: string;
   /** Set for a cloud, which has credentials of its own and so needs no key. */
   cloudAccess?: (env: NodeJS.ProcessEnv) => CloudAccess;

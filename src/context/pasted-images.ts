@@ -1,7 +1,7 @@
 /* Finds the paths of images in a message, as a terminal writes them when a file is dragged onto it or pasted. */
 
 const MOST_IMAGES = 10;
-/** These bound the work on a long paste that is full of paths. */
+/** Limits on the ends and starts of paths that are tried, so that a long paste full of paths stays quick. */
 const MOST_ENDS = 40;
 const MOST_STARTS = 8;
 const LONGEST_PATH = 1024;

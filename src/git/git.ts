@@ -15,7 +15,7 @@ const UNWRITTEN = /\b(unable to|could not|couldn't|cannot|failed to) write\b/i;
 const NO_HOOKS = ['-c', 'core.hooksPath=/dev/null', '-c', 'core.fsmonitor=false'];
 /** A confined agent can make any folder look like a bare repository, whose config git would then obey. */
 const NO_BARE = ['-c', 'safe.bareRepository=explicit'];
-/** These run no hook, and must report the user's real settings. */
+/** Commands that run no hook, and must report the user's real settings. */
 const READS_SETTINGS = ['config', 'rev-parse'];
 /** Frequent commands that run none of the user's programs, such as a hook, a filter or a signer, so nothing outlives them. */
 const LEAVES_NO_PROCESS = new Set(

@@ -2,9 +2,9 @@
 import { totalmem } from 'node:os';
 
 const MB = 1024 * 1024;
-/** For the system, myco and the gates. */
+/** The memory that is left to the system, myco and the gates. */
 const RESERVED_MB = 1024;
-/** For the commands that one agent runs, such as a compiler or its tests. */
+/** The memory for the commands that one agent runs, such as a compiler or its tests. */
 const COMMANDS_MB = 512;
 
 /** The memory of this machine, or the limit of its container if that is lower. */

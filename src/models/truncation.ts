@@ -7,7 +7,7 @@ import type { CountedPrefix } from './worst-case.ts';
 /** Ordinary text has three to five characters per token, and even indented code has far fewer than this. */
 const MAX_CHARACTERS_PER_TOKEN = 10;
 const MIN_CHARACTERS = 20_000;
-/** So many new characters must raise the count, however the server's template prints the last reply. */
+/** A conversation that grows by this many characters must have more tokens, however the server's template prints the last reply. */
 const MIN_GROWTH = 1000;
 
 /** Warns if the server counted far too few tokens, or no more than it had `counted` for a shorter conversation. */

@@ -172,7 +172,7 @@ function prerequisitesIn(text: string): string {
     .join(',');
 }
 
-/** Of tasks that share an id, keeps the one in the asking task's section. Some plans number each section from 1. */
+/** Where tasks share an id, keeps the one in the asking task's section. Some plans number each section from 1. */
 function preferSameSection(named: ParsedTask[], { section }: ParsedTask): ParsedTask[] {
   const local = new Set(named.flatMap((other) => (other.section === section && other.id) || []));
   return named.filter((other) => other.section === section || !other.id || !local.has(other.id));

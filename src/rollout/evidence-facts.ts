@@ -18,7 +18,7 @@ export interface ReportFacts {
   isPlain: boolean;
   /** The worker's last report, or whatever it said after that. */
   lastWords?: string;
-  /** Those of every report so far, since the report of a fix rarely repeats them. */
+  /** The assumptions of every report so far, since the report of a fix rarely repeats them. */
   assumptions: Set<string>;
   followUps: Set<string>;
   /** What the worker has been challenged about. */

@@ -34,7 +34,7 @@ const MOST_EVENTS = 20_000;
 const DRAIN_TIMEOUT = '10 minutes';
 /** A hold ends by itself after this long, since the client that asked for it may have died. */
 const HOLD_TIMEOUT = '1 minute';
-/** For a run whose input does not say. */
+/** The default of `limits.outage_minutes`, for a run whose input does not have it. */
 const OUTAGE_MINUTES = 30;
 
 /** The fleet's engine, for one Temporal execution: starts each task when `PlanState` says so, and has its work merged. */

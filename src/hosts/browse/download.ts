@@ -44,6 +44,7 @@ export async function download(address: string, options: DownloadOptions): Promi
   const { bytes, cut } = await readBody(response, options);
   const isHtml = isUntyped ? /^\s*<(!doctype )?html/i.test(bytes.toString('utf8', 0, 100)) : type.includes('html');
   const markup = isHtml || type.endsWith('xml') ? bytes.toString('latin1', 0, 4096) : '';
+  // A page that declares no encoding and is not UTF-8 is read as Windows-1252, which is what browsers do.
   // A cut may fall inside a character, so the end of a cut page is not tested for UTF-8.
   const tested = cut ? bytes.subarray(0, bytes.findLastIndex(startsCharacter)) : bytes;
   const text = decodeText(bytes, declaredCharset(contentType, markup) ?? (isUtf8(tested) ? 'utf-8' : 'windows-1252'));

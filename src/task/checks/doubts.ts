@@ -1,4 +1,4 @@
-/* What comes of work that a check doubts. It goes back once, at no attempt. If the worker keeps it, it is flagged or fails. */
+/* Handles work that a check doubts. The work goes back once, without using an attempt. If the worker keeps it, it is flagged or fails. */
 
 import { failure, MycoError } from '../../core/errors.ts';
 import type { CheckName, Evidence } from '../../core/evidence.ts';

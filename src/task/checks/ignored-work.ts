@@ -41,7 +41,7 @@ export async function findIgnoredWork({ checkout, deps, facts, spec }: OpenTask<
   return lostToRules(stdout).slice(0, MOST_FILES);
 }
 
-/** Those of the paths that the worker wrote, or that the task names, which are meant to be committed. */
+/** Picks the paths that are probably meant to be committed, from those that the worker wrote or the task names. */
 export function likelyWork(written: string[], named: string[]): string[] {
   const isWork = (path: string): boolean =>
     !/^\.\.?(\/|$)/.test(path) &&

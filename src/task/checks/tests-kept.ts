@@ -135,7 +135,7 @@ function listOf(tests: TestCase[]): string {
   return cases.length === 1 ? `the test ${titles[0]}` : `${cases.length} tests (${someOf(titles, 3)})`;
 }
 
-/** Of a test file whose tests cannot be read, only the loss of the whole is known. */
+/** Judges a test file whose tests cannot be read, so only the loss of the whole file can be noticed. */
 function judgeUnreadFile({ path, before, after }: ChangedFile, change: ChangedFile[]): Finding[] {
   if (!before || before.bytes === 0 || !isTestFile(before.path) || dependencyFolderOf(before.path)) return [];
   const language = testLanguageOf(before.path);

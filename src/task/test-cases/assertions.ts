@@ -6,7 +6,7 @@ import { contains, type Source, type Span } from './source.ts';
 /** An assertion, or a row of a table of cases. */
 export interface Check {
   at: number;
-  /** Its tokens, so that two checks which differ only in layout are equal. */
+  /** The check's tokens, so that two checks which differ only in layout are equal. */
   key: string;
   words: string[];
   isRow: boolean;

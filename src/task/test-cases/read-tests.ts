@@ -20,7 +20,7 @@ export interface TestCase {
   isFound: boolean;
   /** The tokens of its body, so that two bodies which differ only in layout are equal. */
   key: string;
-  /** Its names and values, and its checks, with those of the helpers and tables that it uses. */
+  /** The test's names, values and checks, with those of the helpers and tables that it uses. */
   words: Set<string>;
   checks: Check[];
   /** The numbers among its words, in order. */

@@ -59,7 +59,7 @@ async function refusalOf(call: ToolCall, context: AcpContext, signal: AbortSigna
   return objection && `\`${action}\` was not run. ${objection}`;
 }
 
-/** These limits hold on a host with no sandbox too. */
+/** Why the agent's role may not make this call, if it may not. This holds on a host with no sandbox too. */
 function breachOfRights(invocation: Invocation, { spec }: AcpContext): string | undefined {
   const write = invocation.writes();
   if (!write) return undefined;

@@ -8,7 +8,7 @@ import { BASH, EDIT } from '../../context/roles.ts';
 import { shellWord } from '../../core/shell-word.ts';
 
 export const MCP_SERVER_NAME = 'myco';
-/** Those of myco's tools that an external agent gets, if its role has them. They need nothing but the supervisor. */
+/** The tools of myco that an external agent gets, if its role has them. They need nothing but the supervisor. */
 export const SHARED_TOOLS = ['report', 'send', 'agents'];
 export const READ_MAIL_TOOL = 'read_mail';
 const TOOL_NAME = `(${[...SHARED_TOOLS, READ_MAIL_TOOL].join('|')})`;
@@ -64,7 +64,7 @@ export function translateCall(call: ExternalCall): TranslatedCall[] {
   const path = locations?.[0]?.path;
   const edits = diffsOf(call).map(editOf);
   if (edits.length > 0) return edits;
-  // An agent may run a search or a read as a command. One that does not give its input has the command as the title.
+  // An agent may run a search or a read as a command. If a call comes with no input, its title is the command.
   const command = commandSchema.safeParse(rawInput).data?.command ?? (kind === 'execute' && !hasInput(call) && title);
   if (command && kind !== 'other') return [{ name: BASH, input: { command }, action: command }];
   if (path && kind === 'read') return [{ name: EDIT, input: { command: 'view', path }, action: `view ${path}` }];

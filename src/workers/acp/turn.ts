@@ -57,7 +57,7 @@ export class Turn implements TurnUnderWay {
       await this.#steering;
       await this.transcriber.dropTurn();
       this.context.sendAgain(this.#unconfirmed);
-      // The end of the process, or of the allowance, takes nothing from a report that no mail has voided.
+      // If the agent has reported, and had no mail since, the report stands although it then crashed or met a usage limit.
       const { report } = this.context;
       if (report) return { outcome: report };
       if (this.#stop.signal.aborted && isNotBug(error)) return {};

@@ -33,7 +33,7 @@ export type Freshness = 'fresh' | 'warm';
 
 interface Checkout {
   worktree: Worktree;
-  /** The commit that the worktree was created at. Undefined once the worktree has moved to another commit, and so is only warm. */
+  /** The commit that the worktree was created at. Undefined once the worktree has moved to another commit, since it is then no longer fresh. */
   madeFor: string | undefined;
 }
 
