@@ -3,6 +3,7 @@ import { basename, dirname, join, resolve } from 'node:path';
 import * as z from 'zod';
 import type { Locations } from '../config/locations.ts';
 import { startOf } from '../core/cuts.ts';
+import { decodeText } from '../core/encoding.ts';
 import { toolFailure, type Warn } from '../core/errors.ts';
 import type { Content } from '../core/messages.ts';
 import { didYouMean, entriesBelow } from '../core/nearest-path.ts';
@@ -94,7 +95,7 @@ export class Skills {
       listProjectFolder(skill.folder, skill.root);
       return readProjectFile(resolve(skill.folder, file), limits);
     });
-    if (bytes) return bytes.toString();
+    if (bytes) return decodeText(bytes);
     const nearest = didYouMean(resolve(skill.folder, file), entriesBelow(skill.folder, Infinity), skill.folder);
     throw toolFailure(`The skill "${name}" has no file ${file}.${nearest}`);
   }

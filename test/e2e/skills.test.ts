@@ -9,7 +9,7 @@ const skill = (name: string, body: string, more = '') =>
   `---\nname: ${name}\ndescription: Use for: ${name} work\n${more}---\n${body}`;
 const files = {
   '.claude/skills/pdf/SKILL.md': skill('pdf', 'Body of pdf.', 'allowed-tools: [Bash]\n').replaceAll('\n', '\r\n'),
-  '.claude/skills/pdf/forms.md': 'About forms.',
+  '.claude/skills/pdf/forms.md': Buffer.from('\ufeffAbout forms.', 'utf16le'),
   '.agents/skills/ship-it/SKILL.md': skill(
     'ship-it',
     'Ship $0 with all of [$ARGUMENTS].',
@@ -41,7 +41,7 @@ test('only names and descriptions are in the prompt, the rest comes on demand, a
   expect(JSON.stringify(first!.body).match(/Use for: [\w-]+|Body of/g)).toEqual(['Use for: pdf', 'Use for: own']);
   expect(second!.results.map(({ text }) => text)).toEqual([
     expect.stringContaining('Body of pdf.'),
-    'About forms.',
+    Buffer.from('\ufeffAbout forms.', 'utf16le'),
     expect.stringContaining('has no file'),
     expect.stringContaining('no skill "ship-it"'),
   ]);
