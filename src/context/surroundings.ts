@@ -13,7 +13,7 @@ const BUDGET_SHARE_TO_FINISH = 0.2;
 const AVERAGE_TURNS_TO_FINISH = 2 * FEWEST_TURNS_TO_FINISH;
 const FINISH = 'Start nothing new. Leave the work in a sound state, and say what is done and what is not.';
 
-export interface Fact {
+export interface PromptFact {
   name: string;
   /** Empty if there is nothing to say. */
   text: string;
@@ -36,7 +36,7 @@ export function hasSeen(seenStamps: SeenStamps, name: string): boolean {
 
 /** The facts that the agent has not seen, as two texts, and its stamps of facts once it has read them. */
 export function describeNewFacts(
-  facts: Fact[],
+  facts: PromptFact[],
   seenStamps: SeenStamps,
 ): { shared: string; own: string; heard: SeenStamps } {
   const fresh = facts
@@ -52,10 +52,10 @@ export function describeNewFacts(
 }
 
 /** The agent's limits, and a warning for each that is near its end. */
-export function limitFacts({ turns, budget }: AgentLimits): Fact[] {
+export function limitFacts({ turns, budget }: AgentLimits): PromptFact[] {
   const turnsLeft = turns.limit - turns.used;
   const isShortOfTurns = turnsLeft > 0 && turnsLeft <= Math.max(FEWEST_TURNS_TO_FINISH, turns.limit / 10);
-  const facts: Fact[] = [{ name: 'turns', text: `An assignment has ${turns.limit} turns.`, isShared: true }];
+  const facts: PromptFact[] = [{ name: 'turns', text: `An assignment has ${turns.limit} turns.`, isShared: true }];
   if (isShortOfTurns && turns.used > 0)
     facts.push({ name: 'few turns', text: `Turns left: ${turnsLeft}. ${FINISH}`, stamp: String(turns.before) });
   if (!budget) return facts;

@@ -7,8 +7,8 @@ type Fields<Type extends TaskRecordType> = Omit<EntryOf<Type>, 'type' | 'task'>;
 
 /**
  * Writes the `task.*` records of one task, and is the only code that does. Only the task's driver and its steps use it, unless the
- * task has no driver: see `ending.ts` and `fail-first-after-merge.ts`. A fleet also records merges and moves that happen on other machines.
- * No method waits for the disk: await `rollout.synced()` before an effect that counts on a record.
+ * task has no driver: see `ending.ts`, `fail-first-after-merge.ts` and `retry-tasks.ts`. A fleet also records merges and moves that
+ * happen on other machines. No method waits for the disk: await `rollout.synced()` before an effect that counts on a record.
  */
 export class TaskRecorder {
   constructor(

@@ -4,7 +4,7 @@ import type { SeenStamps } from '../context/context-update.ts';
 import { describeGitState } from '../context/git-state.ts';
 import { trackedFilesUnder } from '../context/list-files.ts';
 import { describeLayout } from '../context/project-layout.ts';
-import { limitFacts, hasSeen, type AgentLimits, type Fact } from '../context/surroundings.ts';
+import { limitFacts, hasSeen, type AgentLimits, type PromptFact } from '../context/surroundings.ts';
 import { waitAtMost } from '../core/abort.ts';
 import type { Address } from '../core/address.ts';
 import { getOrCreate } from '../core/maps.ts';
@@ -34,7 +34,7 @@ export class FactFinder {
 
   constructor(private readonly deps: FactFinderDeps) {}
 
-  async factsOf(agent: ToolCaller, seenStamps: SeenStamps): Promise<Fact[]> {
+  async factsOf(agent: ToolCaller, seenStamps: SeenStamps): Promise<PromptFact[]> {
     const host = this.deps.hostPool.get(hostOf(agent));
     const [layout, sandbox, system, git] = await Promise.all([
       hasSeen(seenStamps, 'layout') ? '' : this.#layoutOf(agent, host),

@@ -59,7 +59,7 @@ async function refusalOf(call: ToolCall, context: AcpContext, signal: AbortSigna
   return objection && `\`${action}\` was not run. ${objection}`;
 }
 
-/** Why the agent's role may not make this call, if it may not. This holds on a host with no sandbox too. */
+/** Why the agent may not make this write, if it is read-only or the path is outside its folder. This holds on a host with no sandbox too. */
 function breachOfRights(invocation: Invocation, { spec }: AcpContext): string | undefined {
   const write = invocation.writes();
   if (!write) return undefined;
