@@ -41,7 +41,7 @@ test('only names and descriptions are in the prompt, the rest comes on demand, a
   expect(JSON.stringify(first!.body).match(/Use for: [\w-]+|Body of/g)).toEqual(['Use for: pdf', 'Use for: own']);
   expect(second!.results.map(({ text }) => text)).toEqual([
     expect.stringContaining('Body of pdf.'),
-    Buffer.from('\ufeffAbout forms.', 'utf16le'),
+    'About forms.',
     expect.stringContaining('has no file'),
     expect.stringContaining('no skill "ship-it"'),
   ]);
