@@ -96,17 +96,15 @@ test("a summary describes the task, and attention has a failure's last words, th
   ]);
 });
 
-test('a worker that ends its turn is woken by its job, or told that the job is overdue', async () => {
+test('a worker that ends its turn is woken by its job', async () => {
   const project = await Project.create({
-    plan: '- [ ] a: A\n- [ ] server: B',
-    config: '[shell]\ntimeout_seconds = 3',
+    plan: '- [ ] a: A',
     script: {
       '/a': [
         calls(bash(`${until('go')}; touch a; echo built`, { background: true })),
         says('Waiting.'),
         calls(report()),
       ],
-      '/server': [calls(bash('sleep 600', { background: true })), says('It serves.'), does('touch b')],
     },
   });
   const run = project.orchestrate();
@@ -114,6 +112,17 @@ test('a worker that ends its turn is woken by its job, or told that the job is o
   project.write({ '../go': '' });
   expect((await run).result.attention).toEqual([]);
   expect(project.requests('/a')[2]?.news).toContain('built');
+});
+
+test('a worker that ends its turn is told of a job that is overdue', async () => {
+  const project = await Project.create({
+    plan: '- [ ] server: B',
+    config: '[shell]\ntimeout_seconds = 3',
+    script: {
+      '/server': [calls(bash('sleep 600', { background: true })), says('It serves.'), does('touch b')],
+    },
+  });
+  expect((await project.orchestrate()).result.attention).toEqual([]);
   expect(project.requests('/server')[2]?.news).toContain('job-1 is still running');
 });
 
