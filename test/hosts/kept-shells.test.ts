@@ -161,12 +161,12 @@ test('a kept shell passes on neither a key that has since been withheld, nor a v
   expect(await seen()).toBe(',\n');
 });
 
-test('a program returns though it has left a process that keeps printing', async (context) => {
+test('a program returns though it has left a process that prints later', async (context) => {
   const { exec } = startUnconfined(context);
-  const script = 'yes late >&2 & echo $!; until grep -q "^wchar: [0-9]\\{7\\}" /proc/$!/io; do :; done; exit 3';
-  const { exitCode, stdout } = await exec(['sh', '-c', script]);
-  process.kill(Number(stdout));
-  expect(exitCode).toBe(3);
+  // The host is frozen meanwhile, so that it reads the end of the program's output together with what follows.
+  const script = `host=$(ps -o ppid= -p $PPID); kill -STOP $host
+    (sleep 0.2; echo late >&2; kill -CONT $host) & exit 3`;
+  expect(await exec(['sh', '-c', script])).toMatchObject({ exitCode: 3 });
 });
 
 test('no shell is kept for a user who exports shell options, which bash would apply to it', async (context) => {
