@@ -1,6 +1,7 @@
 /* The `script/FILE` model, which plays back prepared replies and calls no provider. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod';
+import { decodeText } from '../core/encoding.ts';
 import { describeIssues, MycoError } from '../core/errors.ts';
 import type { ReplyPart } from '../core/messages.ts';
 import { ANYWHERE, readRequiredFile, UnreadableFile } from '../core/project-file.ts';
@@ -24,7 +25,7 @@ const scriptSchema = z.record(
 export function readModelScript(file: string, root: string): z.infer<typeof scriptSchema> {
   try {
     const bytes = readRequiredFile(file, { root, maxBytes: MAX_SCRIPT_BYTES });
-    return scriptSchema.parse(JSON.parse(bytes.toString()));
+    return scriptSchema.parse(JSON.parse(decodeText(bytes)));
   } catch (error) {
     if (!(error instanceof UnreadableFile || error instanceof SyntaxError || error instanceof z.ZodError)) throw error;
     const reason = error instanceof z.ZodError ? describeIssues(error) : error.message;

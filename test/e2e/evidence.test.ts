@@ -60,7 +60,7 @@ test('a script that has run out stands by its answer to a challenge, but fails a
     '/cheat': [does('rm test/add.sh', 'It was flaky.')],
     '/red': [does('touch c')],
   };
-  project.write({ '../script.json': JSON.stringify(script) });
+  project.write({ '../script.json': `\ufeff${JSON.stringify(script)}` });
   const { statuses, result } = await project.orchestrate('--model', `script/${project.out}/script.json`);
   expect(statuses).toEqual({ plain: 'done', cheat: 'done', red: 'failed' });
   expect(result.attention.map(({ task, kind }) => `${task} ${kind}`)).toEqual([
