@@ -82,8 +82,10 @@ export class TemporalServer {
   /** The port is tried first, since each run of the CLI takes much CPU. */
   async #isReady(): Promise<boolean> {
     const socket = connect(this.port, '127.0.0.1');
-    const asked = once(socket, 'connect').then(() => this.run('task-queue', 'describe', '--task-queue', 'myco'));
-    return asked.then(Boolean, () => false).finally(() => socket.destroy());
+    // The socket is closed at once, since a server that is starting may reset it.
+    const connected = once(socket, 'connect').finally(() => socket.destroy());
+    const asked = connected.then(() => this.run('task-queue', 'describe', '--task-queue', 'myco'));
+    return asked.then(Boolean, () => false);
   }
 
   get #env(): NodeJS.ProcessEnv {
