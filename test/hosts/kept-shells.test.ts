@@ -4,7 +4,7 @@ import { expect, test, type TestContext } from 'vitest';
 import { textOf } from '../../src/core/messages.ts';
 import type { Edit } from '../../src/hosts/protocol.ts';
 import { startMachines } from '../support/host.ts';
-import { isRunning, needs, needsLinux } from '../support/processes.ts';
+import { isRunning, needs, needsLinux, pidIn } from '../support/processes.ts';
 import { scratch } from '../support/scratch.ts';
 
 const ODD_TEXT = `it's "$HOME" \`x\` \\n %s é\u0081 ☃\n;`;
@@ -143,11 +143,11 @@ test('an unconfined program that cannot start fails as it would with no kept she
 test('a cancel ends an unconfined program, and the next one runs', async (context) => {
   const { cwd, exec } = startUnconfined(context);
   const controller = new AbortController();
-  const cancelled = exec(['sh', '-c', 'echo $$ > id; mv id begun; exec sleep 600'], {}, controller.signal);
-  await expect.poll(() => existsSync(join(cwd, 'begun'))).toBe(true);
+  const cancelled = exec(['sh', '-c', 'echo $$ > pid; exec sleep 600'], {}, controller.signal);
+  const pid = await pidIn(join(cwd, 'pid'));
   controller.abort();
   expect(await cancelled).toMatchObject({ ending: 'cancelled' });
-  await expect.poll(() => isRunning(Number(readFileSync(join(cwd, 'begun'), 'utf8')))).toBe(false);
+  await expect.poll(() => isRunning(pid)).toBe(false);
   expect(await exec(['sleep', '600'], { timeoutSeconds: 0.05 })).toMatchObject({ ending: 'timeout' });
   expect((await exec(['echo', 'next'])).stdout).toBe('next\n');
 });
