@@ -15,9 +15,9 @@ const UNWRITTEN = /\b(unable to|could not|couldn't|cannot|failed to) write\b/i;
 const NO_HOOKS = ['-c', 'core.hooksPath=/dev/null', '-c', 'core.fsmonitor=false'];
 /** A confined agent can make any folder look like a bare repository, whose config git would then obey. */
 const NO_BARE = ['-c', 'safe.bareRepository=explicit'];
-/** Commands that run no hook, and must report the user's real settings. */
+/** Git commands that run no hook, and must report the user's real settings. */
 const READS_SETTINGS = ['config', 'rev-parse'];
-/** Frequent commands that run none of the user's programs, such as a hook, a filter or a signer, so nothing outlives them. */
+/** Frequent git commands that start no hook, filter or signer, and so leave no process. The host can start these more cheaply. */
 const LEAVES_NO_PROCESS = new Set(
   `cat-file config count-objects diff-tree for-each-ref init log ls-tree merge-base mktree pack-objects rev-list rev-parse
   show-ref unpack-objects var version`.split(/\s+/),

@@ -13,7 +13,7 @@ export interface OrchestratorDeps extends WorkspaceFactoryDeps, Omit<TaskDrivers
   resolveModel: (name?: string) => Promise<Model>;
   /** Names the models of an edited plan, in the way that they were named when it was first read. */
   chooseModel: ResolveContext['chooseModel'];
-  /** Adds what the session knows to the `error` of an edited task whose role or model cannot be used. */
+  /** The error to show when an edit of the running plan gives a task a role or model that cannot be used. `error` is the cause. */
   explainRefusedEdit: (taskId: string, error: MycoError) => MycoError;
   /** The external agents that a plan may choose. */
   agentNames: readonly string[];

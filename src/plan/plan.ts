@@ -64,7 +64,7 @@ export interface Task {
   /** The dependencies of `after`, grouped by reason. */
   waits: Wait[];
   files: string[];
-  /** The entries of `files` that a `files` field names. The others were found in the task's text. */
+  /** The paths that the plan lists in this task's `files:` field. Any others in `files` were found in the task's text. */
   statedFiles?: string[];
   /** The task's own gate command, or `NO_GATE`. */
   verify?: string;

@@ -172,7 +172,7 @@ function prerequisitesIn(text: string): string {
     .join(',');
 }
 
-/** Where tasks share an id, keeps the one in the asking task's section. Some plans number each section from 1. */
+/** Resolves a reference to an id that several tasks have, to the one in the referring task's section. Some plans number each section from 1. */
 function preferSameSection(named: ParsedTask[], { section }: ParsedTask): ParsedTask[] {
   const local = new Set(named.flatMap((other) => (other.section === section && other.id) || []));
   return named.filter((other) => other.section === section || !other.id || !local.has(other.id));

@@ -18,7 +18,7 @@ export interface ReportFacts {
   isPlain: boolean;
   /** The worker's last report, or whatever it said after that. */
   lastWords?: string;
-  /** The assumptions of every report so far, since the report of a fix rarely repeats them. */
+  /** The assumptions in all of this task's reports, since a worker rarely repeats them when it reports a fix. */
   assumptions: Set<string>;
   followUps: Set<string>;
   /** What the worker has been challenged about. */

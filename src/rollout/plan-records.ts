@@ -61,7 +61,7 @@ const taskSpecSchema = z.object({
   /** The task's dependencies, limited to the tasks that are being run. */
   after: z.array(z.string()),
   files: z.array(z.string()),
-  /** The entries of `files` that the plan states in a field. Absent if it states all of them. */
+  /** The paths that the plan lists in this task's `files:` field. Absent if those are all of `files`. */
   statedFiles: z.array(z.string()).optional(),
   verify: z.string().optional(),
   run: z.string().optional(),
@@ -74,7 +74,7 @@ const taskSpecSchema = z.object({
   model: z.string().optional(),
   /** The model that reviews the task's work. Absent if none does. */
   reviewModel: z.string().optional(),
-  /** The plan's `fail_first` setting. A session from before the fail-first check has none, and does not run it. */
+  /** The task's `fail_first` setting. A session stored by a myco that had no fail-first check lacks it, and skips that check. */
   failFirst: failFirstSchema.optional(),
   /** Who tries the task afresh, in turn, when it has failed. */
   escalate: z.array(successorSchema).optional(),

@@ -37,7 +37,7 @@ import { AcpBackend } from '../workers/acp/backend.ts';
 import { BuiltinBackend } from '../workers/builtin/backend.ts';
 import type { Shards } from '../workers/builtin/shards.ts';
 import { chatConsent } from './chat-consent.ts';
-import { explainRefusedEdit } from './refused-edit.ts';
+import { explainRefusedEdit } from './plan-edit-after-fleet.ts';
 import { rulesOfRun } from './unattended-rules.ts';
 import { createControlHandlers, type ControlHandlers } from './control/handlers.ts';
 import type { RecentEvents } from './control/view-update.ts';

@@ -74,7 +74,7 @@ export function rulingOn(call: GuardedCall, policy: ApprovalPolicy, workFolder: 
 
 /** What a script may do that cannot be taken back: push, or destroy uncommitted work in the user's checkout. */
 function lossIn(script: Script, policy: ApprovalPolicy, { folder, writeRoot }: WorkFolder): Ruling | undefined {
-  // A rule that allows all of `git` was not written with these in mind.
+  // A rule that allows all of `git` was not meant to allow a push or a loss of work.
   const patterns = [...policy.allowed_commands.map((start) => `${start} *`), ...allowedPatternsOf(policy)];
   const exact = patterns.filter((pattern) => literalWordsOf(pattern) > 1);
   const programs = script.programs.filter((program) => !exact.some((pattern) => isSpelled(pattern, program)));

@@ -4,7 +4,7 @@ import type { OrchestratorDeps } from '../../src/orchestrator/orchestrator-deps.
 import { TaskAgents } from '../../src/orchestrator/task-agents.ts';
 import type { TaskSpec } from '../../src/rollout/plan-records.ts';
 import { recordFleetEnd } from '../../src/session/records.ts';
-import { explainRefusedEdit } from '../../src/session/refused-edit.ts';
+import { explainRefusedEdit } from '../../src/session/plan-edit-after-fleet.ts';
 import { openRollout } from '../support/rollout.ts';
 
 test('a task that is added after its fleet has gone is refused with the cause and the fix', async () => {

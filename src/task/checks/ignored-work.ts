@@ -41,7 +41,7 @@ export async function findIgnoredWork({ checkout, deps, facts, spec }: OpenTask<
   return lostToRules(stdout).slice(0, MOST_FILES);
 }
 
-/** Picks the paths that are probably meant to be committed, from those that the worker wrote or the task names. */
+/** The ignored files that are probably part of a task's work, picked from those that its worker wrote or its text names. */
 export function likelyWork(written: string[], named: string[]): string[] {
   const isWork = (path: string): boolean =>
     !/^\.\.?(\/|$)/.test(path) &&

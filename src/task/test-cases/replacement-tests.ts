@@ -31,7 +31,7 @@ export class ReplacementTests {
     );
   }
 
-  /** The test that has most of what `old` had, if any has enough of it. */
+  /** The test that replaces the deleted test `old`: the one that shares most of its values, names and title, if any shares enough. */
   find(old: TestCase): TestCase | undefined {
     if ((this.comparisons += this.candidates.length) > MOST_COMPARISONS) return undefined;
     const pairs = pairsOf(old.numbers, 1);
