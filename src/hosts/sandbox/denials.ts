@@ -8,6 +8,8 @@ const READ_ONLY = /: Read-only file system|\bEROFS: read-only|\[Errno 30\]/i;
 const NOT_PERMITTED = /Operation not permitted|\bEPERM\b/;
 const ACCESS_DENIED = /Permission denied|\bEACCES\b|Operation not permitted|\bEPERM\b/i;
 const MISSING = /No such file|\bENOENT\b|does not exist|Cannot connect/i;
+/** bwrap's own errors are no denials. It names a read-only file system if, say, a worktree is removed while it is being mounted. */
+const SANDBOX_NOT_MADE = /^bwrap: Can't /;
 const INSTALLED_PACKAGES = /\/((site|dist)-packages|node_modules|gems|\.?venv)\b/;
 const SOCKET_FOLDER = /(^|[\s'":]|\/\/)(\/var)?\/run([/\s'":]|$)/;
 const OFFLINE =
@@ -44,7 +46,7 @@ export function explainDenial(output: string, hasFailed: boolean, confinement: C
   const signs = [READ_ONLY, ACCESS_DENIED, MISSING];
   const denial = output
     .split('\n')
-    .filter((line) => signs.some((sign) => sign.test(line)))
+    .filter((line) => signs.some((sign) => sign.test(line)) && !SANDBOX_NOT_MADE.test(line))
     .map((line) => explainHidden(line, confinement) ?? explainRefusedWrite(line, confinement))
     .find(Boolean);
   const isOffline = !confinement.network && hasFailed && OFFLINE.test(output);
