@@ -65,7 +65,9 @@ test("a worker's child sees its files and merges into its worktree, and a failed
     false,
     ['api/good', 'api'],
   ]);
-  expect(project.git('show', `${task('api').subtasks[1]?.branch}:bad`)).toBe('kept');
+  // Children that are spawned together may be listed in either order.
+  const bad = task('api').subtasks.find(({ id }) => id === 'bad');
+  expect(project.git('show', `${bad?.branch}:bad`)).toBe('kept');
 });
 
 const OUTER = plan(

@@ -49,6 +49,12 @@ test('confined programs share a sandbox, and each has its own arguments, input, 
   expect(await namespace()).toBe(first);
 });
 
+test('a confined program whose folder cannot be entered does not run in another', async (context) => {
+  const { cwd, exec } = startConfined(context);
+  writeFileSync(join(cwd, 'file'), '');
+  expect(await exec(['pwd'], { cwd: join(cwd, 'file') })).toMatchObject({ exitCode: 126, stdout: '' });
+});
+
 test('what a program leaves running ends with it, and one that kills the shell costs only itself', async (context) => {
   const { sh } = startConfined(context);
   await sh('setsid sleep 600 & sleep 600 &');
@@ -133,6 +139,7 @@ test('an unconfined program that cannot start fails as it would with no kept she
     ['no-such-program', {}],
     ['./not-executable', {}],
     ['true', { cwd: join(cwd, 'no-such-folder') }],
+    ['true', { cwd: join(cwd, 'not-executable') }],
   ];
   for (const [program, more] of cases) {
     const errorOf = (leavesNoProcess: boolean) => exec([program], { ...more, leavesNoProcess }).catch(String);

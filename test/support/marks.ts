@@ -1,4 +1,4 @@
-import { execFileSync, spawnSync } from 'node:child_process';
+import { spawnSync } from 'node:child_process';
 import { readdirSync, statSync } from 'node:fs';
 import { vi } from 'vitest';
 
@@ -30,12 +30,13 @@ export class Marked {
 
   /** The process id of the host program that runs the command. */
   host(): number {
-    let pid = this.#pids()[0] ?? 0;
-    while (pid > 1) {
-      const row = execFileSync('ps', ['-o', 'ppid=', '-o', 'args=', '-p', String(pid)], { encoding: 'utf8' });
-      if (/^\s*\d+\s+myco host/.test(row)) return pid;
-      pid = Number.parseInt(row);
-    }
+    // Any of the marked processes may end meanwhile, as each `sleep` of a loop does, so all are tried.
+    for (let pid of this.#pids())
+      while (pid > 1) {
+        const row = spawnSync('ps', ['-o', 'ppid=', '-o', 'args=', '-p', String(pid)], { encoding: 'utf8' }).stdout;
+        if (/^\s*\d+\s+myco host/.test(row)) return pid;
+        pid = Number.parseInt(row);
+      }
     throw new Error(`No host runs a command that is marked with ${this.file}.`);
   }
 
