@@ -10,19 +10,6 @@ const e2e = (...names: string[]) => names.map((name) => `test/e2e/${name}.test.t
 const SLOW_SUITES: Record<string, string[]> = {
   fleet: ['test/fleet/e2e/*.test.ts'],
   soak: ['test/session/simulation.test.ts', ...e2e('soak', 'compaction')],
-  faults: e2e(
-    'outages',
-    'full-disk',
-    'loops',
-    'crashes',
-    'external-agent-faults',
-    'resume-faults',
-    'traffic',
-    'damage',
-    'proxy',
-    'sandbox-probe',
-    'time-and-signals',
-  ),
   forge: ['test/forge/{contract,github,workflow}.test.ts', 'test/forge/e2e/*.test.ts', ...e2e('pull-request')],
   git: e2e('git-setups', 'repositories', 'landing-once', 'fork', 'clean'),
   installs: [...e2e('base-check', 'fresh-check', 'environments', 'caches'), 'test/replay/*.test.ts'],
@@ -38,6 +25,19 @@ const SLOW_SUITES: Record<string, string[]> = {
     'conflicts',
     'budgets',
     'steering',
+  ),
+  faults: e2e(
+    'outages',
+    'full-disk',
+    'loops',
+    'crashes',
+    'external-agent-faults',
+    'resume-faults',
+    'traffic',
+    'damage',
+    'proxy',
+    'sandbox-probe',
+    'time-and-signals',
   ),
   checks: e2e('attempts', 'merging', 'review', 'evidence'),
   hosts: [...e2e('hosts'), 'test/hosts/{any-host,ssh,link,listed-hosts}.test.ts'],
@@ -69,7 +69,7 @@ function filesOfSuite(name: string): string[] {
 
 /**
  * Starts the plan cuts first, which can take minutes. The suites follow in the order of `SLOW_SUITES`, and `core` comes last,
- * so that its short files fill the cores at the end.
+ * so that its short files fill the cores at the end. `fleet`, `faults` and `screens` often wait, so they are kept apart.
  */
 class SlowSuitesFirst extends BaseSequencer {
   override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {
@@ -88,7 +88,7 @@ export default defineConfig({
     globalSetup: 'test/support/build.ts',
     sequence: { sequencer: SlowSuitesFirst },
     // Tests often wait, so there are more workers than cores. Vitest would cap a percentage at 100.
-    maxWorkers: 2 * availableParallelism(),
+    maxWorkers: 2 * availableParallelism() + 1,
     // Nothing here is timed. This only ends a test that hangs, on however slow a machine.
     testTimeout: 120_000,
     hookTimeout: 30_000,

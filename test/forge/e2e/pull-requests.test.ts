@@ -14,7 +14,7 @@ import { commitFiles } from '../checkout.ts';
 const GATE = 'test ! -e broken';
 const LIGHT = plan(GATE, '# Lights', '- [ ] light: Make light');
 const makesLight = [does('echo on > light.txt')];
-const FOLLOW = '[follow]\npoll_seconds = 0.2\nrounds = 2\n';
+const FOLLOW = '[follow]\npoll_seconds = 1\nrounds = 2\n';
 
 /** A checkout of the repository, whose user is signed in. */
 async function checkoutOf(repository: TestRepository, options: ProjectOptions, user?: User) {
