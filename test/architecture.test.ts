@@ -65,19 +65,8 @@ test('no exported name is declared twice', () => {
 });
 
 test('task records are written by the driver, and otherwise only for a task that has none in this process', () => {
-  const users = imports.filter(({ target }) => target === 'src/task/records.ts').map(({ file }) => file);
-  const onFleet = [
-    'src/fleet/client/journal-sync.ts',
-    'src/fleet/worker/merge-activity.ts',
-    'src/fleet/worker/task-activity.ts',
-  ];
-  const driverless = [
-    ...onFleet,
-    'src/task/ending.ts',
-    'src/orchestrator/fail-first-after-merge.ts',
-    'src/orchestrator/retry-tasks.ts',
-  ];
-  expect(new Set(users)).toEqual(new Set(['src/task/driver.ts', 'src/task/task.ts', ...driverless]));
+  const writers = sources.filter((file) => read(file).includes('new TaskRecorder('));
+  expect(writers.toSorted()).toEqual(['src/task/driver.ts', 'src/task/driverless.ts']);
 });
 
 test('no code below src/session asks whether it is on a fleet', () => {

@@ -8,7 +8,7 @@ import type { TaskSpec } from '../rollout/plan-records.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 import { readChange } from '../task/change.ts';
 import { tryWithoutCode } from '../task/checks/fail-first.ts';
-import { TaskRecorder } from '../task/records.ts';
+import { recordEvidenceAfterMerge } from '../task/driverless.ts';
 import { takeSlotNumber } from '../task/slot-numbers.ts';
 import type { GitWorkspace } from '../workspace/git-workspace.ts';
 import { gatesOf } from '../workspace/workspace.ts';
@@ -48,7 +48,8 @@ export class FailFirstAfterMerge {
         this.signal.aborted ? undefined : notTried(expectedMessage(error)),
       );
       // If the task has been taken back meanwhile, the result is about work that is gone.
-      if (evidence && rollout.state.task(address).checks === checks) new TaskRecorder(rollout, address).found(evidence);
+      if (evidence && rollout.state.task(address).checks === checks)
+        recordEvidenceAfterMerge(address, evidence, rollout);
     };
     this.#last = this.#last.then(run).catch(onFault);
   }

@@ -8,7 +8,7 @@ import type { ResolvedPlan } from '../rollout/plan-records.ts';
 import { ancestorsOf, type LiveAgent } from '../supervisor/registry.ts';
 import type { PlanService, PreparedChild } from '../supervisor/spawner.ts';
 import type { TaskDriver } from '../task/driver.ts';
-import { endDriverlessTask } from '../task/ending.ts';
+import { endDriverlessTask } from '../task/driverless.ts';
 import { hostOf } from '../tool-runtime/caller.ts';
 import type { WorkFolder } from '../tools/tool.ts';
 import type { GitWorkspace } from '../workspace/git-workspace.ts';
@@ -116,7 +116,7 @@ export class Orchestrator implements PlanService {
     if (startPoint) await agents.prepare(plan.tasks);
     const workspace = await this.#workspaces.worktrees(ROOT, spec, 'elsewhere');
     recordPlan(ROOT, plan, workspace.origin, this.deps.rollout);
-    return { workspace, createDriver: this.#driverFactory(spec, plan, workspace, agents) };
+    return { workspace, createDriver: this.#driverFactory(spec, plan, { workspace, triesAfterMerge: false }, agents) };
   }
 
   /** Retries failed tasks of the plan that the session was started on. */
@@ -234,7 +234,7 @@ export class Orchestrator implements PlanService {
         workspace,
         overtaken: outermost?.overtaken,
         publish: outermost?.publish,
-        createDriver: this.#driverFactory(spec, plan, workspace, agents),
+        createDriver: this.#driverFactory(spec, plan, { workspace, triesAfterMerge: true }, agents),
         prepareAgent: (task) => agents.prepare([task]),
         modelNamed: (name) => modelNamed(name, this.deps),
         edits:
@@ -272,13 +272,13 @@ export class Orchestrator implements PlanService {
   #driverFactory(
     spec: WorkspaceSpec,
     { rules, context, startedIn, attempts, accept, earlierReports }: ResolvedPlan,
-    workspace: Workspace,
+    { workspace, triesAfterMerge }: { workspace: Workspace; triesAfterMerge: boolean },
     agents: TaskAgents,
   ): PlanDeps['createDriver'] {
     const create = this.#drivers.factory(spec, {
       workspace,
       maxAttempts: attempts,
-      triesAfterMerge: spec.startPoint === undefined,
+      triesAfterMerge,
       planContext: { rules, accept, plan: { context, startedIn, earlierReports, documents: workspace.documents } },
       runSubplan: (subplan, task, signal) => this.#runSubplan(subplan, workspace.origin.branch !== null, task, signal),
     });

@@ -10,7 +10,7 @@ import { isLeftToWorker, mayBeRetried, type TaskFacts } from '../rollout/plan-fa
 import type { ResolvedPlan, TaskSpec } from '../rollout/plan-records.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 import type { SessionState } from '../rollout/state.ts';
-import { TaskRecorder } from '../task/records.ts';
+import { recordUserRetry } from '../task/driverless.ts';
 import { accountOf, earlierWorkOf } from '../task/retry.ts';
 import { PlanState } from './plan-state.ts';
 import { DEFAULT_MODEL } from './resolve-plan.ts';
@@ -156,9 +156,9 @@ export function recordRetries(
     // The message goes first, so that a crash cannot leave the retry without it.
     if (prompt) putSteer(rollout, address, prompt);
     const kept = { earlier: earlierWorkOf(task), keepsWork: !fresh, keepsTranscript, nested };
-    new TaskRecorder(rollout, address).retried({ cause: 'user', model, effort, account, ...kept });
+    recordUserRetry(address, { cause: 'user', model, effort, account, ...kept }, rollout);
   }
   if (prompt) for (const { address } of answered) putSteer(rollout, address, prompt);
   for (const task of unblocked)
-    new TaskRecorder(rollout, task.address).retried({ cause: 'user', earlier: earlierWorkOf(task), keepsWork: true });
+    recordUserRetry(task.address, { cause: 'user', earlier: earlierWorkOf(task), keepsWork: true }, rollout);
 }

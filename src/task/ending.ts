@@ -7,12 +7,10 @@ import { shellWord } from '../core/shell-word.ts';
 import { paragraphs } from '../core/text.ts';
 import { pathOn } from '../hosts/host.ts';
 import type { TaskFacts } from '../rollout/plan-facts.ts';
-import type { Rollout } from '../rollout/rollout.ts';
 import type { SessionState } from '../rollout/state.ts';
 import type { LiveAgent } from '../supervisor/registry.ts';
 import { questionError } from '../tools/report.ts';
 import type { SavedWork } from '../workspace/workspace.ts';
-import { TaskRecorder } from './records.ts';
 import type { TaskEnding } from './task.ts';
 
 export const REMOVED_ENDING: TaskEnding = {
@@ -59,29 +57,6 @@ export function withdrawnEnding({ parent }: LiveAgent, reason: unknown): TaskEnd
 export function skippedEnding(id: string, status: TaskEnding['status']): TaskEnding {
   const how = status === 'failed' ? 'failed' : 'was cancelled';
   return { status: 'skipped', error: failure('DependencyFailed', `It waits for ${id}, which ${how}.`) };
-}
-
-/** Fails a task that was accepted with `verify: none`, once it is clear that no other task will make its work pass. */
-export async function failHeldTask(
-  { address, started, ending }: TaskFacts,
-  cause: ErrorInfo,
-  rollout: Rollout,
-): Promise<void> {
-  const message = `It has \`verify: none\`, but no task has made its work pass, so that cannot land. ${cause.message}`;
-  const error = { ...cause, message, hint: 'Have a task that is `after` it make the gate pass.' };
-  const branch = started?.branch ?? undefined;
-  new TaskRecorder(rollout, address).ended({ status: 'failed', summary: ending?.summary, branch, error });
-  await rollout.synced();
-}
-
-/** Ends a resumed task that is cancelled before it has a driver again. Nothing has saved its work, so its worktree is kept. */
-export function endDriverlessTask(
-  { address, started, ending }: TaskFacts,
-  outcome: TaskEnding,
-  rollout: Rollout,
-): void {
-  if (!ending)
-    new TaskRecorder(rollout, address).ended({ ...outcome, folder: started?.branch ? started.folder : undefined });
 }
 
 /** Turns a task's ending into its agent's outcome. The agent is `done` only if the work was accepted, whatever the worker reported. */

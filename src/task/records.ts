@@ -3,32 +3,36 @@ import type { Evidence } from '../core/evidence.ts';
 import type { Entry, EntryOf } from '../rollout/records.ts';
 
 type TaskRecordType = Extract<Entry['type'], `task.${string}`>;
-type Fields<Type extends TaskRecordType> = Omit<EntryOf<Type>, 'type' | 'task'>;
+export type TaskRecordFields<Type extends TaskRecordType> = Omit<EntryOf<Type>, 'type' | 'task'>;
+
+/** Where task records go: a rollout, or whatever carries them to one. */
+export interface TaskLog {
+  appendNoWait(entry: EntryOf<TaskRecordType>): void;
+}
 
 /**
- * Writes the `task.*` records of one task, and is the only code that does. Only the task's driver and its steps use it, unless the
- * task has no driver: see `ending.ts`, `fail-first-after-merge.ts` and `retry-tasks.ts`. A fleet also records merges and moves that
- * happen on other machines. No method waits for the disk: await `rollout.synced()` before an effect that counts on a record.
+ * Writes the `task.*` records of one task, for its driver and for `driverless.ts`. No method waits for the disk: await
+ * `rollout.synced()` before an effect that counts on a record.
  */
 export class TaskRecorder {
   constructor(
-    private readonly log: { appendNoWait(entry: EntryOf<TaskRecordType>): void },
+    private readonly log: TaskLog,
     private readonly task: Address,
   ) {}
 
-  started(fields: Fields<'task.started'>): void {
+  started(fields: TaskRecordFields<'task.started'>): void {
     this.log.appendNoWait({ type: 'task.started', task: this.task, ...fields });
   }
 
-  moved(fields: Fields<'task.moved'>): void {
+  moved(fields: TaskRecordFields<'task.moved'>): void {
     this.log.appendNoWait({ type: 'task.moved', task: this.task, ...fields });
   }
 
-  entered(fields: Fields<'task.phase'>): void {
+  entered(fields: TaskRecordFields<'task.phase'>): void {
     this.log.appendNoWait({ type: 'task.phase', task: this.task, ...fields });
   }
 
-  reported(fields: Fields<'task.reported'>): void {
+  reported(fields: TaskRecordFields<'task.reported'>): void {
     this.log.appendNoWait({ type: 'task.reported', task: this.task, ...fields });
   }
 
@@ -36,7 +40,7 @@ export class TaskRecorder {
     this.log.appendNoWait({ type: 'task.asked', task: this.task, question });
   }
 
-  retried(fields: Fields<'task.retried'>): void {
+  retried(fields: TaskRecordFields<'task.retried'>): void {
     this.log.appendNoWait({ type: 'task.retried', task: this.task, ...fields });
   }
 
@@ -44,7 +48,7 @@ export class TaskRecorder {
     this.log.appendNoWait({ type: 'task.evidence', task: this.task, evidence });
   }
 
-  saved(fields: Fields<'task.saved'>): void {
+  saved(fields: TaskRecordFields<'task.saved'>): void {
     this.log.appendNoWait({ type: 'task.saved', task: this.task, ...fields });
   }
 
@@ -52,11 +56,11 @@ export class TaskRecorder {
     this.log.appendNoWait({ type: 'task.held', task: this.task, commit });
   }
 
-  returned(fields: Fields<'task.returned'>): void {
+  returned(fields: TaskRecordFields<'task.returned'>): void {
     this.log.appendNoWait({ type: 'task.returned', task: this.task, ...fields });
   }
 
-  ended(fields: Fields<'task.ended'>): void {
+  ended(fields: TaskRecordFields<'task.ended'>): void {
     this.log.appendNoWait({ type: 'task.ended', task: this.task, ...fields });
   }
 }

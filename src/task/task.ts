@@ -42,7 +42,7 @@ export interface TaskDeps {
   landingHost: Host;
   planContext: PlanContext;
   maxAttempts: number;
-  /** Whether the plan can try a task's tests without its code after the merge. A fleet worker is gone by then. */
+  /** Whether the plan can try a task's tests without its code after the merge. Only a plan that this session schedules can. */
   triesAfterMerge: boolean;
   /** Resolves a model as a resolved plan names it. */
   modelNamed: (name: string) => Promise<Model>;

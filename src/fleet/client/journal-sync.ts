@@ -3,7 +3,8 @@ import { CANCELLED_BY_USER, failure, fallBackTo } from '../../core/errors.ts';
 import { PlanState } from '../../orchestrator/plan-state.ts';
 import { recordEnd } from '../../supervisor/agent-records.ts';
 import { agentOutcome, REMOVED_ENDING, skippedEnding, unansweredEnding } from '../../task/ending.ts';
-import { TaskRecorder } from '../../task/records.ts';
+import { endRemoteTask, recordRemoteMove } from '../../task/driverless.ts';
+import type { TaskLog } from '../../task/records.ts';
 import type { TaskEnding } from '../../task/task.ts';
 import type { TaskFacts } from '../../rollout/plan-facts.ts';
 import type { TaskSpec } from '../../rollout/plan-records.ts';
@@ -105,7 +106,7 @@ export class JournalSync {
       const { started } = this.#facts(id);
       const isNew = records.length > 0 && !this.local.has([task, source.count + records.length]);
       if (isNew && started?.host && started.host !== host)
-        this.#recorder(task, records[0]?.time).moved({ folder: started.folder, host, from: started.host });
+        recordRemoteMove(task, { folder: started.folder, host, from: started.host }, this.#logAt(records[0]?.time));
       for (const { time, entry } of records) {
         source.count++;
         if (isAboutTask(task, entry)) this.local.copy([task, source.count], time, this.#renumbered(task, host, entry));
@@ -130,11 +131,11 @@ export class JournalSync {
   }
 
   #end(id: string, ending: TaskEnding): void {
-    if (!this.#facts(id).ending) this.#recorder(childOf(ROOT, id)).ended(ending);
+    if (!this.#facts(id).ending) endRemoteTask(childOf(ROOT, id), ending, this.#logAt());
   }
 
-  #recorder(task: Address, time?: number): TaskRecorder {
-    return new TaskRecorder({ appendNoWait: (entry) => this.local.write(entry, time) }, task);
+  #logAt(time?: number): TaskLog {
+    return { appendNoWait: (entry) => this.local.write(entry, time) };
   }
 
   #savedBranch(id: string): string | undefined {

@@ -6,7 +6,7 @@ import { recordBaseCheck } from '../../orchestrator/records.ts';
 import { withSlotNumber } from '../../task/slot-numbers.ts';
 import type { Entry, RolloutRecord } from '../../rollout/records.ts';
 import type { Session } from '../../session/session.ts';
-import { TaskRecorder } from '../../task/records.ts';
+import { endRemoteTask, recordRemoteHeldWork } from '../../task/driverless.ts';
 import type { GitWorkspace } from '../../workspace/git-workspace.ts';
 import type { Lease } from '../git/journal.ts';
 import { MAIN, taskJournal } from '../git/journal-entries.ts';
@@ -87,6 +87,7 @@ export class MergeActivity {
     const held = [...merges.verdicts.values()].filter(({ task }) => merges.held.has(childOf(ROOT, task)));
     const heldCommits = [...merges.held.values(), ...(await this.#readSubmissions(held)).flatMap(({ marks }) => marks)];
     const endings: Entry[] = [];
+    const afterPush = { appendNoWait: (entry: Entry): void => void endings.push(entry) };
     const verdicts = await withSlotNumber((slot) =>
       allOrFirstError(
         batch.map(async ({ task: id, checkpoint, head, message, ...work }): Promise<MergeVerdict> => {
@@ -98,9 +99,12 @@ export class MergeActivity {
           const result = await workspace.queue.submit({ task, head, message, isHermetic, taskCommits, signal });
           if ('tip' in result) return { task: id, checkpoint, admission: result };
           const { commit, isHeld } = result;
-          if (isHeld) new TaskRecorder(session.rollout, task.address).held(commit);
-          const afterPush = new TaskRecorder({ appendNoWait: (entry) => endings.push(entry) }, task.address);
-          afterPush.ended({ status: 'done', summary: work.summary, commit, empty: work.isEmpty });
+          if (isHeld) recordRemoteHeldWork(task.address, commit, session.rollout);
+          endRemoteTask(
+            task.address,
+            { status: 'done', summary: work.summary, commit, empty: work.isEmpty },
+            afterPush,
+          );
           return { task: id, checkpoint, admission: { commit }, assumptions: work.assumptions };
         }),
       ),

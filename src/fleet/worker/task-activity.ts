@@ -15,7 +15,7 @@ import type { Session, Work } from '../../session/session.ts';
 import type { Result } from '../../session/control/views.ts';
 import type { RemoteQueueOptions, Suspension, TaskDriver } from '../../task/driver.ts';
 import type { UpstreamContext } from '../../task/prompt.ts';
-import { TaskRecorder } from '../../task/records.ts';
+import { recordUserRetry } from '../../task/driverless.ts';
 import type { GitWorkspace } from '../../workspace/git-workspace.ts';
 import type { KeptCheckouts } from '../../workspace/worktree/plan-worktrees.ts';
 import type { StartPoint } from '../../workspace/workspace.ts';
@@ -138,8 +138,7 @@ export class TaskActivity {
 
   #recordRetries(rollout: Rollout): void {
     const facts = rollout.state.tasks.get(this.#address);
-    for (const retry of facts ? this.#retriesAfter(facts.retries) : [])
-      new TaskRecorder(rollout, this.#address).retried(retry);
+    for (const retry of facts ? this.#retriesAfter(facts.retries) : []) recordUserRetry(this.#address, retry, rollout);
   }
 
   async #prepare(session: Session, startPoint: StartPoint, checkpoints: Checkpoints): Promise<Work> {
