@@ -1,4 +1,4 @@
-/* What needs the user, as the summary, `myco report` and the page all open with it. */
+/* The questions, failures and flags that need the user. A run's summary, `myco report` and the HTML report start with them. */
 import type { Attention, ErrorInfo, Report, TaskView } from '../src/index.ts';
 
 export interface AttentionItem {
@@ -60,7 +60,7 @@ export function isErrorAnItem({ attention, error }: Omit<Findings, 'tasks'>): bo
   return attention.some(({ task, text }) => task === null && text === error?.message);
 }
 
-/** The items of a report. Whatever else stopped the session comes right after the questions. */
+/** The items of a report. A session error that is not yet among them is inserted right after the questions. */
 export function itemsOfReport(report: Findings & Pick<Report, 'status'>): AttentionItem[] {
   const items = attentionItems(report);
   if (!report.error || isErrorAnItem(report)) return items;
@@ -70,7 +70,7 @@ export function itemsOfReport(report: Findings & Pick<Report, 'status'>): Attent
   return items.toSpliced(questions, 0, { kind: 'failed', heading, passages: [message], output, hint });
 }
 
-/** One answer of a worker may explain several flags, and a task's error may quote what its own plan found. */
+/** Drops repeated passages. A worker's one answer may explain several flags, and a task's error may quote its nested plan's. */
 function withoutRepeats(passages: string[]): string[] {
   const distinct = passages.filter((passage, index) => passages.lastIndexOf(passage) === index);
   return distinct.filter((passage) => !distinct.some((other) => other !== passage && other.startsWith(passage)));

@@ -2,7 +2,7 @@
 import { prepareForHangUp } from './hang-up.ts';
 import { loadModule } from './load-program.ts';
 
-// Before the rest is loaded, since `nohup myco … & exit` hangs up at once.
+// This runs before the rest of the program loads, since `nohup myco … & exit` sends SIGHUP at once.
 prepareForHangUp();
 
 await (loadModule('./cli.js') as typeof import('./main.ts')).main();

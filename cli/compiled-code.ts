@@ -6,16 +6,16 @@ import fs from 'node:fs';
 import { Script } from 'node:vm';
 import { crc32 } from 'node:zlib';
 
-/** The build defines this. V8 itself checks only that compiled code is of a source of the same length. */
+/** The build defines this. It names the cache file, since V8 checks compiled code only against the length of its source. */
 declare const PROGRAM_DIGEST: string;
 
 /** myco's runtime folder, which no confined agent can reach. A session creates it. */
 const RUNTIME_FOLDER = `/tmp/myco-${process.getuid?.()}`;
 const FOLDER = `${RUNTIME_FOLDER}/compiled`;
-/** A checksum of the rest, a line of JSON with the name and size of each chunk's code, and then that code. */
+/** The cache file. It holds a checksum, a line of JSON with the name and size of each chunk's code, and then that code. */
 const FILE = `${FOLDER}/${PROGRAM_DIGEST}-${process.version}`;
 const CHECKSUM_BYTES = 4;
-/** By then a new chunk has done its first work. To wait for the exit would not do, since a thread is ended without one. */
+/** Lets a new chunk do its first work before it is saved. Saving only on exit would miss threads, which end with no exit event. */
 const SAVE_AFTER_MS = 1500;
 
 const kept = inPrivateFolder(read) ?? new Map<string, Buffer>();
@@ -34,7 +34,7 @@ export function compile(name: string, source: string, filename = name): Script {
   return script;
 }
 
-/** V8 checks no sum of its own, and crashes on damaged code. */
+/** Reads the cache file, unless its checksum is wrong. V8 does not check for damaged code, and crashes on it. */
 function read(): Map<string, Buffer> | undefined {
   const file = fs.readFileSync(FILE);
   const bytes = file.subarray(CHECKSUM_BYTES);
@@ -51,7 +51,7 @@ function save(): void {
   inPrivateFolder(() => {
     for (const [name, script] of scripts) {
       const code = script.createCachedData();
-      // In a long run, V8 drops the code that ran only at the start.
+      // Keep the larger version, since in a long run V8 drops the code that ran only at the start.
       if (code.length > (kept.get(name)?.length ?? 0)) kept.set(name, code);
     }
     const sizes = JSON.stringify([...kept].map(([name, code]) => [name, code.length]));

@@ -8,7 +8,10 @@ export interface ContinueFlags {
   resume?: string | true;
 }
 
-/** The session that `--continue` or `--resume ID` names. A chat goes on with a chat if there is one, and `-p` with either kind. */
+/**
+ * The session that `--continue` or `--resume ID` names. `--continue` takes the last used conversation that is
+ * not live, and when opening a chat prefers an earlier chat to a `-p` session.
+ */
 export async function continuedSession(flags: ContinueFlags, isChat: boolean): Promise<string | undefined> {
   if (flags.continue && flags.resume) throw usageError('Give --continue or --resume, not both.');
   if (!flags.continue) return flags.resume === true ? undefined : flags.resume;

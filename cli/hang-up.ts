@@ -9,7 +9,7 @@ import { isatty } from 'node:tty';
 const INHERITED = 'MYCO_SIGHUP';
 const STANDARD_STREAMS = [0, 1, 2];
 
-/** Whether myco was started under `nohup`. Where that cannot be known, it was if it has no terminal, as `nohup` ensures. */
+/** Whether myco was started under `nohup`. If the variable cannot tell, having no terminal counts, since `nohup` redirects it. */
 function isUnderNohup(): boolean {
   const inherited = process.env[INHERITED];
   if (inherited === 'ignored') return true;
@@ -30,7 +30,7 @@ export function prepareForHangUp(): void {
   process.on('exit', () => terminals.filter((fd) => !isatty(fd)).forEach((fd) => closeSync(fd)));
 }
 
-/** Removes the launcher's variable, which says nothing about a myco that this one starts. */
+/** Removes `MYCO_SIGHUP` from the environment, since its value would be wrong for another myco that this one starts. */
 export function forgetLauncher(): void {
   delete process.env[INHERITED];
 }

@@ -8,7 +8,8 @@ import { createLoader } from './chunk-loader.ts';
 /** The build defines this: the source of each chunk, by its name. */
 declare const HOST_CHUNKS: Record<string, string>;
 
-// Only the local host, which has no arguments, keeps compiled code. A sandbox hides that, and a remote Node may be too old for it.
+// Only the local host program, which gets no arguments, caches compiled code. A sandbox hides the
+// cache, and a remote Node may be too old for it.
 const { compile } =
   process.argv.length === 2
     ? await import('./compiled-code.ts')

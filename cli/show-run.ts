@@ -90,7 +90,7 @@ export async function showRun(
 function printResult(result: Result, kind: Run['kind'], json: boolean, howStopped: string): void {
   if (json) printJson(result);
   if (kind === 'prompt') for (const line of denialLines(result, paintStderr)) printStderr(line);
-  // The summary has opened with this error.
+  // The plan's summary has already shown this error.
   if (kind === 'plan' && !json && isErrorAnItem(result)) return;
   if (result.error && (result.status === 'paused' || result.status === 'cancelled'))
     printStderr(`${paintStderr('yellow', `${howStopped}:`)} ${explain(result.error)}`);

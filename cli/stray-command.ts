@@ -35,7 +35,7 @@ const SUBCOMMANDS = ['list', 'ls', 'add', 'remove', 'install', 'login', 'logout'
 const GREETINGS = ['hi', 'hello', 'hey'];
 const AS_MESSAGE = 'To send it as a message, put `--` before it.';
 
-/** Checks the words while the flags are parsed, since a flag of the intended command would be refused first. */
+/** Refuses a mistyped or foreign command. It checks during flag parsing, or commander would first refuse that command's flags. */
 export function refuseStrayCommands(program: Command): void {
   const parseOptions = program.parseOptions.bind(program);
   program.parseOptions = (args) => {
@@ -89,7 +89,10 @@ function adviceFor(command: string): string | undefined {
   return INSTEAD.find(([commands]) => commands.includes(command))?.[1];
 }
 
-/** Many English words are near a short name, as "who" is near "why", so those count only among few words. */
+/**
+ * Whether `word` may be a typo of the command `name`. A short name counts only if few words were typed
+ * (`isTerse`), since many English words are close to one, as "who" is to "why".
+ */
 function isNear(word: string, name: string, isTerse: boolean): boolean {
   if (name.length <= 4 && !isTerse) return false;
   if (isTerse && word.length >= 4 && name.startsWith(word)) return true;

@@ -21,10 +21,10 @@ export const EVIDENCE_LABELS: Record<Evidence['outcome'], string> = {
   skipped: 'not checked',
 };
 
-/** Where a challenge sends work. */
+/** Follows "sent" for work that a challenge returns to its worker. */
 export const SENT_BACK_FREE = 'back, using no attempt';
 
-/** How a command went. A gate is meant to fail without the task's code, so that result is worded as no verdict. */
+/** A command's result in a word. At `fail-first` the gate is meant to fail, so it is "red" or "green", not "failed" or "passed". */
 export function commandResult({ stage, passed }: Pick<CheckReport, 'stage' | 'passed'>): string {
   if (stage === 'fail-first') return passed ? 'green' : 'red';
   return passed ? 'passed' : 'failed';
@@ -74,7 +74,7 @@ export function deliveredTo(agents: string[]): string {
   return `Delivered to ${agents.length > 5 ? `${agents.length} agents` : agents.join(', ')}.`;
 }
 
-/** A chat that has stopped needs no `myco resume`, unless it is to get a larger budget. */
+/** Adapts an error's hint to a chat, which the next message resumes. Only a spent budget still needs `myco resume`. */
 export function hintForStoppedChat({ code, hint }: ErrorInfo): string {
   if (code === 'BudgetExhausted') return hint;
   return `${hint.replace(/(Then )?`myco resume.*/, '')}Your next message goes on from here.`;

@@ -58,7 +58,8 @@ export function createAutocomplete(view: Pick<View, 'sources' | 'session'>): Aut
     }
     const argument = TOKENS.argument.exec(beforeCursor)?.[0];
     if (argument !== undefined) {
-      // A word such as `opus` gets no suggestions, so that Enter sends the line, and the newest is chosen.
+      // A short name such as `opus` gets no suggestions, so that Enter sends the line and `/model` picks the
+      // newest model of that name.
       if (
         beforeCursor.startsWith('/model') &&
         (argument === 'default' || sources.models.meantBy(argument) !== argument)
@@ -93,7 +94,7 @@ export function createAutocomplete(view: Pick<View, 'sources' | 'session'>): Aut
   };
 }
 
-/** Makes the description part of a label that would be cut, so that the end of the line is lost and not the name. */
+/** Joins a long label and its description into one label, so that pi-tui cuts the end of the description and not the name. */
 function withWholeLabels(items: AutocompleteItem[]): AutocompleteItem[] {
   return items.map((item) => {
     const { value, label, description = '' } = item;

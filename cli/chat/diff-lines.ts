@@ -17,7 +17,7 @@ export function diffSummary({ added, removed, note }: FileDiff): string {
   return [signedCounts(added, removed), note].filter(Boolean).join(', ');
 }
 
-/** A removed line has its number in the old file, and any other its number in the new one. */
+/** Draws a diff. A removed line shows its line number in the old file, and any other line its number in the new file. */
 export function diffLines(diff: FileDiff, { width, isOpen }: Layout): string[] {
   const last = diff.hunks.at(-1);
   const highest = last ? Math.max(last.oldStart, last.newStart) + last.lines.length - 1 : 0;
@@ -74,7 +74,10 @@ function signedCounts(added: number, removed: number): string {
   return [added > 0 && `+${added}`, removed > 0 && `-${removed}`].filter(Boolean).join(' ');
 }
 
-/** Gives the text of a line. Spaces are marked at the end of a changed line, and all through one that differs in nothing else. */
+/**
+ * Returns a function that gives the text of a diff line with hidden characters made visible. A changed line
+ * has its trailing spaces marked, or all its spaces if only spacing changed.
+ */
 function revealerFor({ hunks }: FileDiff): (line: string) => string {
   const squeezed = (line: string): string => line.replace(/\s/g, '');
   const changed = new Set(hunks.flatMap(({ lines }) => lines.filter((line) => COLOURS[line.charAt(0)]).map(squeezed)));

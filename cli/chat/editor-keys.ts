@@ -39,7 +39,7 @@ export class EditorKeys {
     const { isAtWork, steering } = this.view.latest.agent;
     if (!matchesKey(key, 'up') || !isAtWork || this.editor.getText()) return undefined;
     if (steering.some(({ read }) => !read)) return () => this.#withdraw();
-    // History is about to show the message, which would look as if it had been taken back.
+    // The agent has read the message. Up is about to recall it from history, which would look as if it had been withdrawn.
     if (steering.length > 0 && steering.at(-1)?.text === this.editor.earlier.at(-1)) printNote(this.view, TOO_LATE);
     return undefined;
   }

@@ -23,7 +23,7 @@ const THEME: MarkdownTheme = {
   underline: styler('underline'),
 };
 
-/** Two code points that no text has. They take code past the renderer, which wraps and indents it and expands its tabs. */
+/** Placeholders, from code points that text never uses. They hide code from the renderer, which would wrap it and expand tabs. */
 const [CODE_BLOCK, TAB_IN_CODE] = ['\ufdd0', '\ufdd1'];
 
 interface Fence {
@@ -31,7 +31,7 @@ interface Fence {
   marker: string;
 }
 
-/** Lines of code are returned as they were written, at any length, so that the terminal wraps them and they copy whole. */
+/** Renders Markdown. Lines of code are left unwrapped, so that the terminal wraps them and they can be copied whole. */
 export function markdownLines(source: string, width: number): string[] {
   const blocks: string[][] = [];
   const setAside = (code: string, info?: string): string[] => {

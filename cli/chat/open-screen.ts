@@ -84,7 +84,7 @@ async function runScreen(view: View, hint: string, firstMessage?: string): Promi
   const display = isInteractive(process.stdout) ? new RichDisplay(view) : new PlainDisplay(view);
   view.display = display;
   display.open();
-  // `showRun` has the bell and title of a run, which outlasts its screen.
+  // For a run, `showRun` handles the terminal's bell and title, since the run goes on after this screen closes.
   const bellAndTitle = view.session.kind === 'run' ? undefined : openBellAndTitle(view);
   try {
     const homePrefix = new RegExp(`^${homedir().replace(/\W/g, '\\$&')}(?=/|$)`);

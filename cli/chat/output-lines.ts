@@ -23,7 +23,7 @@ export interface CallResult {
   isError: boolean;
 }
 
-/** Folded, it is the end of the output, and for a failure also the first part that says why. */
+/** Draws a tool's output. When folded, it shows only the end, and for a failure also the first lines that give the cause. */
 export function outputLines(
   { output, isError }: CallResult,
   { width, isOpen }: Layout,

@@ -3,7 +3,7 @@ import { truncate, LIST_THEME, paint } from './style.ts';
 import type { Choice } from './view.ts';
 
 const MAX_VISIBLE_ROWS = 10;
-/** What Ctrl-R acts as, since in a shell's search it goes to the next match. */
+/** The Down key. Ctrl-R in a picker acts as this key, since in a shell's history search it goes to the next match. */
 const DOWN = '\x1b[B';
 
 /** A widget that replaces the editor, and receives the keys, until it closes. */

@@ -116,7 +116,7 @@ export class RichDisplay extends Screen implements Display {
     this.#secondPressDeadline = Date.now() + SECOND_PRESS_MS;
   }
 
-  /** Ctrl-Y allows the first waiting request, and Ctrl-A does for good. While there is text, the keys are the editor's. */
+  /** Ctrl-Y allows the first waiting request, and Ctrl-A always allows it. If the editor holds text, it gets these keys instead. */
   #allowsByKey(key: string): boolean {
     const { view } = this;
     const [approval] = view.latest.approvals;

@@ -25,8 +25,8 @@ export class Scrollback {
   }
 
   /**
-   * Opens or folds, and draws again the last turn and whatever else takes up the last `rows` when folded. Gives no
-   * lines if none of that has anything to open.
+   * Sets whether passages are open or folded, and returns the lines to print again: the last turn, and at least the passages
+   * that fill the last `rows` when folded. Returns no lines if these look the same open and folded.
    */
   redraw(isOpen: boolean, width: number, rows: number): string[] {
     this.isOpen = isOpen;

@@ -103,7 +103,7 @@ export function typedCommand(typed: string): { name: string; argument: string } 
   return name === undefined ? undefined : { name, argument: argument.trim() };
 }
 
-/** The commands on offer: myco's, and the user's `own`. Each name is there once, as the one that it runs. */
+/** The commands on offer: myco's, and the user's `own`. On a clash of names the user's wins, unless the name is reserved. */
 export function withOwnCommands(builtIn: SlashCommand[], own: CommandListing[]): CommandListing[] {
   const usable = own.filter(({ name }) => !RESERVED_NAMES.has(name));
   return [...builtIn.filter(({ name }) => !usable.some((each) => each.name === name)), ...usable];
@@ -117,7 +117,7 @@ export async function commandNamed<Command extends SlashCommand>(
 ): Promise<Command | 'message' | undefined> {
   const command = builtIn.find((known) => known.name === (ALIASES.get(name) ?? name));
   if (command && RESERVED_NAMES.has(name)) return command;
-  // Only a session that runs knows the prompts of its MCP servers.
+  // `control()` resumes a stopped session, since only a running one knows the prompts of its MCP servers.
   if (!command) await view.control();
   return (await messageCommands(view)).some((own) => own.name === name) ? 'message' : command;
 }

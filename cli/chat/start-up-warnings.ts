@@ -4,13 +4,13 @@ type SessionRecord = ViewUpdate['records'][number];
 
 const SERVER_LEFT_OUT = /^The MCP server "(.*?)" is left out of this session: /;
 
-/** Thins the warnings that a session has when it is opened, since each start, resume and `/clear` records the same ones again. */
+/** Filters a session's start-up warnings, since each start, resume and `/clear` records the same ones again. */
 export class StartUpWarnings {
   /** The `seq` at which the session in view was opened. A later warning is news, and is always shown. */
   openedAt = 0;
   readonly #shown = new Set<string>();
 
-  /** Drops the warnings that have been shown, and makes one of those for the MCP servers that failed. */
+  /** Drops the warnings that have already been shown, and merges the warnings about failed MCP servers into one. */
   thin(records: SessionRecord[]): SessionRecord[] {
     const servers = new Map<SessionRecord, string>();
     const fresh = records.filter((record) => {

@@ -2,7 +2,7 @@
 import { shellWord, type Setting } from '../../src/internal.ts';
 import { paint, revealControls, wrapWithBullet } from './style.ts';
 
-/** The settings under the name of each file, which is given from `folder` if it is in there. */
+/** Lists the settings by file. The path of a file inside `folder` is shown relative to it. */
 export function trustLines(settings: Setting[], folder: string, width: number): string[] {
   const fileOf = ({ source }: Setting): string => source.replace(/:\d+$/, '');
   return [...new Set(settings.map(fileOf))].flatMap((file) => {

@@ -41,7 +41,7 @@ async function sendMessage(view: View, text: string): Promise<void> {
   const control = await view.control();
   const waiting = view.latest.approvals.filter((approval) => approval.agent === agent);
   const readers = await control.steer({ agent, text, interrupt: false, attachments });
-  // The agent reads nothing while it waits. The message is sent first, so that it is there when the agent goes on.
+  // An agent reads no mail while it waits for approval, so its requests are denied, once the message is there for it to read.
   for (const { id } of waiting) await control.answer({ id, allowed: false, reason: text }).catch(fallBackTo(undefined));
   if (!readers.includes(agent)) view.print(paint('dim', deliveredTo(readers)));
   if (/^#(?![#\d]).*$/.test(text)) view.print(paint('dim', NO_MEMORY_SHORTCUT));

@@ -166,7 +166,7 @@ export class View {
     const { session, options, latest } = this;
     this.#isStopped = true;
     await session.leave();
-    // A chat with no message has just been deleted, and a new one takes its place.
+    // Leaving deletes a chat that has no message yet. In that case a new chat takes its place.
     const isKept = await findSession({ ...options, session: session.id }).then(Boolean, fallBackTo(false));
     const { model, effort } = isKept ? {} : latest.terms;
     const id = isKept ? session.id : undefined;
@@ -203,7 +203,7 @@ export class View {
     return this.#scrollback.isOpen;
   }
 
-  /** Opens or folds what is yet to come, and also the last turn and the last `rows` of the transcript. */
+  /** Opens or folds output, diffs and thinking from now on, and redraws the last turn and the last `rows` of the transcript. */
   setOpen(isOpen: boolean, rows = this.display.rows): void {
     const { width } = this.display;
     const lines = this.#scrollback.redraw(isOpen, width, rows);

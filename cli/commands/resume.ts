@@ -28,7 +28,7 @@ export function withResumeFlags(command: Command): Command {
 
 async function resumeLastUsed(flags: ResumeFlags): Promise<void> {
   const sessions = flags.session === undefined ? await sessionsByLastUse({}) : [];
-  // A live session stays the default, as it is for every command, and the error says how to reach it.
+  // A live session stays the default, as for every command. Resuming it then fails with an error that says how to reach it.
   const lastUsed = sessions.some(({ status }) => status === 'live') ? undefined : sessions[0];
   await resume({ ...flags, session: flags.session ?? lastUsed?.id });
 }

@@ -72,19 +72,19 @@ export class ChatFollower {
     return follower;
   }
 
-  /** An editor that has gone takes no more updates, and its sessions are about to be closed. */
+  /** Sends an update to the editor. A failure is ignored: it means that the editor has gone, and its sessions are about to close. */
   readonly send: SendUpdate = (update) =>
     void this.editor
       .notify('session/update', { sessionId: this.chat.id, update })
       .catch(fallBackTo(undefined, isNotBug));
 
-  /** For `catch`: a call to a chat that has stopped fails, which is no fault, since the stop has a cause of its own. */
+  /** A `catch` handler that ignores the failure of a call to a stopped chat, and waits for the chat's result instead. */
   readonly unlessStopped = async (error: unknown): Promise<void> => {
     if (!(error instanceof MycoError && error.code === 'SessionNotFound')) throw error;
     await this.chat.run.result.catch(fallBackTo(undefined));
   };
 
-  /** Sends the events that came before those which are sent as they happen. */
+  /** Sends the session's history, up to the first event that the subscription delivers. */
   async replay(history: AsyncIterable<SessionEvent>): Promise<void> {
     const end = this.#held?.[0]?.seq ?? this.#seq + 1;
     for await (const event of history) {
@@ -130,12 +130,12 @@ export class ChatFollower {
       if (this.#endings === endings) await once(this.#emitter, 'ending', { signal });
   }
 
-  /** Brings `latest` up to date. A glance is answered once all that it shows is on disk, and so has been published. */
+  /** Brings `latest` up to date. The poll is answered only once the events that it reflects are on disk, and so are published. */
   async refresh(): Promise<void> {
     if (this.isStopped) return;
     await this.#glance().catch(this.unlessStopped);
     this.#calls.showOutput(this.latest.running ?? []);
-    // Output is no event, so it is asked for until the command ends.
+    // A running command's output produces no event, so poll until the command ends.
     if (!this.isStopped && this.#calls.hasRunningCommand) this.#refreshSoon();
     this.#children.flush();
     this.#status.update(this.latest, this.chat.run.tasks());
@@ -174,7 +174,7 @@ export class ChatFollower {
     this.#refreshSoon();
   }
 
-  /** A turn reports its failure in its response. With no turn, the failure is a note. */
+  /** Stores the root's failure for the response to the current turn. If no turn is open, the editor gets it as a note. */
   #setFailure(error: ErrorInfo | undefined): void {
     this.#failure = error;
     if (error && error.code !== 'Cancelled' && this.#openTurns === 0) this.conversation.note(explain(error));

@@ -10,7 +10,7 @@ const MAX_LINES = 8;
 const MAX_LINE_CHARS = 200;
 const MAX_OUTCOME_CHARS = 4000;
 
-/** A child that mail has woken, or that goes on in a resumed session, is not spawned again. */
+/** Events that show a child at work. A child that mail wakes, or that goes on after a resume, has no new `agent.spawned`. */
 const SIGNS_OF_WORK = new Set<SessionEvent['type']>(['agent.spawned', 'prompt', 'tool.intent']);
 
 interface Child {

@@ -60,7 +60,7 @@ export class ConversationUpdates {
     if (line) this.note(line);
   }
 
-  /** Sends what is still of interest when the event is long past. */
+  /** Sends an event from the session's history, if it is a user's message, a reply of the root, or a compaction. */
   replay(event: SessionEvent): void {
     if (event.type === 'mail' && event.from === 'user' && event.to === '/') this.#showMessage(event.content);
     if (!('agent' in event) || event.agent !== '/') return;

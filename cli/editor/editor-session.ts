@@ -115,12 +115,12 @@ export class EditorSession {
     await conversation.withoutEcho(this.sources.redact(text), () =>
       chat.control.steer({ agent: '/', text, interrupt: false, attachments }, signal),
     );
-    // The root reads nothing while it waits for approval.
+    // The root reads no mail while it waits for approval, so its requests are denied.
     for (const { id } of waiting)
       await chat.control.answer({ id, allowed: false, reason: text }).catch(fallBackTo(undefined));
   }
 
-  /** Cancels again while anything works, since a message that the root had not read starts its next turn. */
+  /** Cancels repeatedly until no agent works, since a message that the root has not read yet starts another turn. */
   async #stopWork(): Promise<void> {
     const { follower } = this;
     while (await follower.isAtWork()) await cancelSubtree(this.#context(), '/').catch(follower.unlessStopped);

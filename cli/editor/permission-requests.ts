@@ -37,7 +37,7 @@ interface PermissionDeps {
   conversation: ConversationUpdates;
 }
 
-/** Puts the session's requests for approval to the editor. They stay in the one queue, where the first answer wins. */
+/** Passes the session's requests for approval to the editor. They can still be answered elsewhere, and the first answer wins. */
 export class PermissionRequests {
   readonly #waiting = new Map<string, Question>();
   readonly #known = new Set<string>();

@@ -60,7 +60,7 @@ export class ToolCallUpdates {
     private readonly files: Pick<ChatInputSources, 'textOfFile'>,
   ) {}
 
-  /** Files are read only for a live event: it is published before the call that follows it can run. */
+  /** Handles an event of the root. Files are read for a diff only if `isLive`, since then the call has not yet changed them. */
   take(event: SessionEvent, { isLive }: { isLive: boolean }): void {
     if (!('agent' in event) || event.agent !== '/') return;
     if (event.type === 'reply')
@@ -81,7 +81,7 @@ export class ToolCallUpdates {
   /** Sends the end of what each running command has printed, if that has changed. */
   showOutput(running: NonNullable<ViewUpdate['running']>): void {
     for (const call of this.#open.values()) {
-      // A long command comes cut, so the longest that fits is this call's.
+      // `running` has long commands cut short, so this call's entry is the longest one that its command starts with.
       const fitting = running.filter(({ command }) => call.before && call.command?.startsWith(command));
       const output = fitting.sort((a, b) => b.command.length - a.command.length)[0]?.output;
       if (!output || output === call.output) continue;
@@ -110,7 +110,7 @@ export class ToolCallUpdates {
       input.command === 'view' ? [] : this.#propose(input, path, isLive),
     );
     const shown: acp.ToolCall = {
-      // Some providers number the calls of each reply from the start.
+      // `seq` makes the id unique, since some providers restart the numbering of calls in each reply.
       toolCallId: `${seq}-${call.id}`,
       title: oneLine(headings.map(({ title }) => title).join(', '), MAX_TITLE_CHARS) || call.name,
       kind: headings[0]?.kind ?? 'other',

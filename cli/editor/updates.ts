@@ -4,7 +4,7 @@ import { printable } from '../tui/text.ts';
 
 export type SendUpdate = (update: acp.SessionUpdate) => void;
 
-/** An editor reads text as Markdown. In a fence longer than any of its own, a command's output stays as it is. */
+/** Puts text in a code block, since an editor renders Markdown. The fence is longer than any run of backticks in the text. */
 export function asCodeBlock(text: string): string {
   const shown = printable(text).trimEnd();
   const longest = (shown.match(/`+/g) ?? []).reduce((most, { length }) => Math.max(most, length), 2);

@@ -1,4 +1,4 @@
-/* The choice that a person gets in place of the error that there is no model. */
+/* When no model is set up, offers the user ways to start in place of an error. */
 import type { MycoError, SessionOptions } from '../../src/index.ts';
 import {
   addSetting,
@@ -25,7 +25,7 @@ const SHELL_FILES: Record<string, string | undefined> = {
 };
 
 export interface Occasion {
-  /** Set for a chat, which an external agent cannot hold. Such an agent gets a plan instead, with these flags. */
+  /** Set if the user wanted a chat. An external agent cannot chat, so if one is chosen it runs a plan with these flags. */
   chat?: { flags: SessionOptions; firstMessage: string };
 }
 

@@ -6,7 +6,7 @@ import { showPlan } from '../show-plan.ts';
 import { showRun } from '../show-run.ts';
 import { askLine, askYesOrNo } from './questions.ts';
 
-/** What stands in for a chat with an external agent: it runs a plan that the user has, or drafts one first. */
+/** Replaces the chat for a user who chose an external agent: runs a plan file that they name, or drafts one from their goal. */
 export async function planWithAgent(options: SessionOptions, firstMessage: string): Promise<unknown> {
   const run = (plan: string): Promise<unknown> => showPlan({ ...options, plan }, false);
   const commandFor = (plan: string): string => `\`myco orchestrate ${plan} --agent ${options.agent}\``;

@@ -18,7 +18,7 @@ export function evidenceList(evidence: Evidence[]): Markup {
 /** A line on a task's evidence, which unfolds to all of it and to the task's history. */
 export function taskEvidence(task: TaskReport): Markup {
   const { status, evidence, summary, error, branch, commit, setbacks } = task;
-  // The page has opened with the error and the branch of a task that failed.
+  // A failed task's error and branch are left out here, since they are at the top of the page.
   const ending = status === 'failed' ? [] : [error?.message, branch && `Its work is on ${branch}.`];
   const history = [
     ...setbacks.map(({ message, isChallenge }) => `Sent ${isChallenge ? SENT_BACK_FREE : 'back'}: ${message}`),

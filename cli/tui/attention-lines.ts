@@ -4,7 +4,7 @@ import { quotedOutput } from '../output.ts';
 import { wrapped, type Terminal } from './columns.ts';
 import { oneLine, printable, type Style } from './text.ts';
 
-/** The bounds of a run's summary. `myco report` has none. */
+/** Limits on the items in a run's summary. `myco report` shows them in full. */
 const MOST_ITEMS = 10;
 const MOST_PASSAGES = 6;
 const MAX_PASSAGE_CHARS = 400;

@@ -5,7 +5,7 @@ import { isInteractive } from './text.ts';
 
 const BELL = '\x07';
 const [SAVE_TITLE, RESTORE_TITLE] = ['\x1b[22;0t', '\x1b[23;0t'];
-/** Events come in bursts, which then cost one title and one bell. */
+/** How long events are gathered, so that a burst of them causes only one change of title and one bell. */
 const GATHER_MS = 200;
 
 type Need = 'question' | 'approval' | 'waiting';
@@ -15,7 +15,7 @@ type Need = 'question' | 'approval' | 'waiting';
  * counts and myco's own words, so nothing from a model or a plan can get into an escape sequence.
  */
 export class BellAndTitle {
-  /** What is open, by the task, request or subject that it is about. */
+  /** For each kind of need, the tasks, requests or subjects that still wait. */
   readonly #needs: Record<Need, Set<string>> = { question: new Set(), approval: new Set(), waiting: new Set() };
   #tasks: () => TaskView[] = () => [];
   #isOpen: boolean;
@@ -60,7 +60,7 @@ export class BellAndTitle {
     this.#draw();
   }
 
-  /** Gives the title back. It is emptied first, for terminals that keep no earlier one. */
+  /** Restores the terminal's earlier title. The title is emptied first, for terminals that cannot restore one. */
   readonly close = (): void => {
     const title = this.#shown === undefined ? '' : setTitle('') + RESTORE_TITLE;
     this.#write(title);

@@ -14,7 +14,7 @@ export interface Terminal {
 
 export interface NotedRow {
   cells: string[];
-  /** Follow the cells, and are never cut. */
+  /** Short labels that follow the cells, and are never cut. */
   marks: string[];
   /** Plain text that comes last, cut to the room that is left. */
   note: string;

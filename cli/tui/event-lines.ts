@@ -106,12 +106,12 @@ function mailLine(mail: EventOf<'mail'>): string | undefined {
   return mail.kind === 'message' && mail.from === 'user' ? labelled(mail.to, 'cyan', `steered: ${text}`) : undefined;
 }
 
-/** A request with no wait of its own has used up its retries. Its outage decides whether it is sent again, and when. */
+/** Says when a failed request is tried again. With a `waitMs` of 0 it has used up its retries, and is held by a provider outage. */
 export function describeNextTry({ waitMs }: EventOf<'agent.retry'>): string {
   return waitMs > 0 ? `trying again in ${duration(waitMs / 1000)}` : 'held up';
 }
 
-/** Removals come first: a file that is saved half written makes them, and the user does not expect it. */
+/** Describes an edit of the plan. Removed tasks come first, since a half-written file can remove tasks by accident. */
 export function describeChange({ put, removed }: EventOf<'plan.changed'>): string {
   const listed = (ids: string[], what: string): string[] =>
     ids.length === 0 ? [] : [`${someOf(ids)} ${ids.length === 1 ? 'is' : 'are'} ${what}`];
@@ -147,7 +147,7 @@ function wholeEvidenceLine({
 }
 
 function checkLine({ task, tasks, stage, kind, passed, seconds }: EventOf<'check'>): string | undefined {
-  // What these two mean is in the evidence that follows them. A gate is meant to fail at `fail-first`.
+  // These two stages get no line, since the evidence that follows explains them. At `fail-first` the gate is meant to fail.
   if (stage === 'fail-first' || stage === 'accept') return undefined;
   const what = `${kind}${stage === 'merged' ? ' on the merged result' : ''}`;
   const subject = task ?? `/${tasks?.map((address) => address.slice(1)).join(', ') ?? `(${stage})`}`;

@@ -67,7 +67,7 @@ function findingsWith(outcome: Evidence['outcome'], run: Findings, hasReasons: b
   return [...ofTasks.values(), ...matching(run.evidence).map((finding) => ({ ...finding, names: null }))];
 }
 
-/** Names some of the tasks that started, in the shorter of two ways. Empty for all of them. */
+/** Names a subset of the started tasks, as "(a, b)" or, if that is shorter, "(all but c)". Empty if it is all of them. */
 function scopeOf(names: string[], started: string[], mostNames: number): string {
   const named = new Set(names);
   const others = started.filter((name) => !named.has(name));

@@ -82,7 +82,7 @@ function stateCell(task: TaskView, paint: Paint): string {
 
 function taskNote({ status, commit, empty, gated, branch, error, title }: TaskView): Omit<NotedRow, 'cells'> {
   if (status === 'skipped') return { marks: [oneLine(error?.message ?? '')], note: '' };
-  // The summary has opened with the branch of a task that failed.
+  // A failed task's branch is left out here, since it is at the top of the summary.
   if (branch && status !== 'failed') return { marks: [branch], note: '' };
   const marks = [commit?.slice(0, 7), empty && '(changed nothing)', !gated && '(no gate)'];
   return { marks: marks.filter((mark) => typeof mark === 'string'), note: title };

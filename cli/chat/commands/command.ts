@@ -3,7 +3,7 @@ import { oneLine, type Style } from '../../tui/text.ts';
 import { paint, truncate, wrapWithBullet } from '../style.ts';
 import type { Display, View } from '../view.ts';
 
-/** What a command may use if it is to work in an editor too. */
+/** The part of `View` that a slash command may use if it is to work in an editor (`myco acp`) too. */
 export interface SlashContext extends Pick<
   View,
   'session' | 'sources' | 'options' | 'focus' | 'latest' | 'control' | 'beginTurn' | 'print' | 'printError'
@@ -19,7 +19,7 @@ export interface CommandListing {
   isUnlisted?: true;
 }
 
-/** A command is `terminalOnly` if it needs the screen, or does what an editor has controls of its own for. */
+/** A command is `terminalOnly` if it needs the terminal's screen, or if editors have their own controls for what it does. */
 export type SlashCommand = CommandListing &
   (
     | { terminalOnly: true; run(view: View, argument: string): Promise<unknown> }
@@ -35,7 +35,7 @@ export function printTable(view: SlashContext, lines: string[]): void {
   view.print(...lines.map((line) => truncate(line, view.display.width)));
 }
 
-/** For a command that closes the session and opens it again. */
+/** Throws unless the chat is this process's own and is idle, as it must be for a command that closes and reopens the session. */
 export function requireIdleChat(view: View): View {
   const { agent, othersAtWork, jobs } = requireOwnChat(view).latest;
   if (!agent.isAtWork && othersAtWork === 0 && jobs.length === 0) return view;
