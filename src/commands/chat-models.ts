@@ -15,7 +15,7 @@ import { resolveModel } from '../models/resolve.ts';
 const choiceSchema = z.object({ model: z.string().optional(), effort: z.enum(EFFORTS).optional() });
 type ModelChoice = z.infer<typeof choiceSchema>;
 
-/** `over` is what the user's config said when the choice was made. Editing the config is a newer choice, and so wins. */
+/** `over` is what the user's config said when the choice was made. If the config has changed since, it wins over `chosen`. */
 const memorySchema = z.object({ chosen: choiceSchema, over: choiceSchema });
 
 export class ChatModels {
@@ -54,7 +54,7 @@ export class ChatModels {
     });
   }
 
-  /** What was last chosen, except for what the project or the environment sets, and a model that can no longer be used. */
+  /** The last choice of model and effort, less any that the project or the environment overrides, or a model that is now unusable. */
   async remembered(): Promise<ModelChoice> {
     const [chosen, above] = [this.#stillChosen(), this.#settingsOf('above')];
     const name = above.model ? undefined : chosen.model;
@@ -77,7 +77,7 @@ export class ChatModels {
     };
   }
 
-  /** What the user's own config file sets, or the layers above it. */
+  /** The model and effort that the user's config file sets (`user`), or that the other config layers set (`above`). */
   #settingsOf(layers: 'user' | 'above'): ModelChoice {
     const { sources } = this.config;
     const userFile = join(this.locations.home, 'config.toml');

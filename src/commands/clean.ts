@@ -112,13 +112,13 @@ async function cleanSession(
   const { id: session, folder } = ref;
   const { work } = await hostPool.local.layout();
   const marker = join(folder, USED_HOSTS);
-  // Output goes without the lock, since no session needs its old output to resume.
+  // Saved output is removed without the session's lock, since no session needs its old output to resume.
   const isRunning = (await holderOf(lockFolderOf(ref))) !== undefined;
   const findings = isRunning ? [] : await cleanOutput(hostPool.local, session, dryRun);
   if (branches.length === 0 && folderLeftovers(work, undefined).length === 0 && !existsSync(marker)) return findings;
 
-  // The lock keeps a resume from starting on what is being removed. A full disk refuses it to a resume as well, so there
-  // the cleaning begins without it, and takes it as soon as there is room.
+  // The lock keeps a resume from starting on what is being removed. On a full disk neither this nor a resume can
+  // take the lock, so cleaning begins without it, and takes it as soon as there is room.
   let unlock: Unlock | undefined;
   const holdLock = async (): Promise<void> => {
     const canGoOn = (error: unknown): boolean => !isRunning && isOutOfSpace(rootCause(error));

@@ -83,7 +83,7 @@ function settingsOfGrant({ kind, value, file: source }: SetUpGrant): Setting[] {
   });
 }
 
-/** Other variables are shown, since they can change what a command does. */
+/** Masks credentials and the passwords in URLs. Other values are shown, since they can change what a command does. */
 function withoutCredentials(variables: unknown): object {
   const entries: [string, unknown][] = Object.entries(variables ?? {});
   const shown = (name: string, value: unknown): unknown =>
@@ -133,7 +133,7 @@ function masked(server: unknown, table: 'env' | 'headers'): unknown {
   return Object.assign({}, server, { [table]: Object.fromEntries(hidden) });
 }
 
-/** A value that refers to a variable is shown. */
+/** Masks a value, unless it refers to a variable as `${NAME}`. */
 function maskedValue(value: unknown): unknown {
   return String(value).includes('${') ? value : '…';
 }

@@ -10,7 +10,7 @@ import { roundTrip } from '../models/round-trip.ts';
 import { toolsNamed } from '../tools/toolbox.ts';
 import { ok, runCheck, type CheckResult, type Diagnosis } from './diagnosis.ts';
 
-/** Makes a round trip, and then asks a local server about the model, which it has loaded by then. */
+/** Tries the model with a tool call. Then asks a local model's server about it, since the server has loaded it by then. */
 export async function diagnoseModel(model: Model, config: Config): Promise<Diagnosis[]> {
   const live = await runCheck('live', () => checkRoundTrip(model, config));
   const server = await checkServer(model);

@@ -20,7 +20,7 @@ import { checkSetUp } from './import.ts';
 const OLDEST_NODE = { major: 20, minor: 19 };
 
 export interface DoctorOptions {
-  /** By default those in myco's config, without the SSH config's aliases. */
+  /** The hosts to check. The default is those in myco's config, without the SSH config's aliases. */
   hosts?: string[];
   agent?: string;
   model?: string;

@@ -31,7 +31,7 @@ export interface ImportItem {
 
 export interface ImportReport {
   loaded: ImportItem[];
-  /** Each `note` is the command that trusts it. */
+  /** The items that wait for trust. Each one's `note` is the command that trusts it. */
   waiting: ImportItem[];
   leftOver: ImportItem[];
   /** What `--write` has done. */

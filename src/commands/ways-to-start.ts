@@ -11,7 +11,7 @@ import { serverApi } from '../models/local/ask-server.ts';
 import { localModelOf } from '../models/local/local-model.ts';
 import { SERVERS } from '../models/local/servers.ts';
 
-/** The user waits this long only for an address that takes a connection and then says nothing. */
+/** The time limit on listing a server's models. Only a server that accepts the connection and then stays silent takes this long. */
 const LISTING_MS = 3000;
 
 /** Ollama's list is null until it has a model. */

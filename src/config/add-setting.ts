@@ -45,7 +45,7 @@ function withSetting(toml: string, { table, key, value }: NewSetting): string | 
 
 function tableOf(toml: string): TomlTable | undefined {
   try {
-    // The clone has ordinary prototypes, so that it can equal a table that was made here.
+    // The clone has ordinary prototypes, unlike the parser's tables, so `isDeepStrictEqual` can compare it with a plain object.
     return structuredClone(parse(toml));
   } catch (error) {
     if (error instanceof TomlError) return undefined;

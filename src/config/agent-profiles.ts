@@ -4,20 +4,20 @@ import type { AgentSettings, Settings } from './schema.ts';
 /** Wherever a model can be named, `agent/NAME` names an external agent, and `agent/NAME/MODEL` one of its models too. */
 export const AGENT_PREFIX = 'agent/';
 
-/** Stands for the address at which a sign-in is renewed, so that no request is sent. */
+/** Given to an agent as the address at which it renews its sign-in, so that it sends no such request. */
 export const NO_RENEWAL_URL = 'about:blank';
 
 export interface AgentProfile {
   name: string;
   /** The name that its makers give it. */
   title: string;
-  /** Serves the protocol on its standard input and output. */
+  /** The command that serves ACP on its standard input and output. */
   command: [string, ...string[]];
   /** The program that the user runs, and signs in with. `command` may be an adapter for it. */
   program?: string;
-  /** Installs `command`. */
+  /** The shell command that installs `command`. */
   install?: string;
-  /** A value that starts with `~/` is a path on the agent's host. */
+  /** Variables to set for the agent. A value that starts with `~/` is a path on the agent's host. */
   env: Record<string, string>;
   /** Variables that the agent signs in with, which it gets although myco keeps them from every other command. */
   passEnv: string[];
@@ -30,21 +30,21 @@ export interface AgentProfile {
   writable: string[];
   /** Files that it must rewrite, such as a sign-in that it renews. */
   writableFiles: string[];
-  /** How the paths start that it must create in its read-only folder, such as locks. They need not outlast it. */
+  /** Prefixes of the paths, such as locks, that the agent must create in its read-only folder. They need not outlast the agent. */
   creatable?: string[];
   /** The hosts of its provider, which it reaches beside those that `sandbox.network` lists. */
   hosts?: string[];
-  /** The `_meta` of a session that is to stop by itself once it has spent this much. */
+  /** Builds the ACP `_meta` that tells the agent's session to stop once it has spent `usd`. */
   budgetMeta?: (usd: number) => Record<string, unknown>;
   /** The mode in which it asks myco for permission, and leaves confinement to myco's sandbox. */
   mode?: string;
   /** Replaces `mode` where myco has no sandbox. */
   modeWithoutSandbox?: string;
-  /** Undefined if that is not known until it has worked. */
+  /** Whether the agent reports its cost. Undefined if that is not known until it has worked. */
   reportsCost?: boolean;
   /** Set if the cost that it reports starts from zero in each process, where the protocol has one total for a session. */
   forgetsCost?: boolean;
-  /** What its processes take, without the commands that it runs. */
+  /** The memory that the agent's own processes take, without the commands that it runs. */
   memoryMb: number;
 }
 
@@ -79,7 +79,7 @@ const BUILT_IN_AGENTS: AgentProfile[] = [
     env: {
       NO_BROWSER: '1',
       CODEX_SQLITE_HOME: '~/.codex/myco-state',
-      // It saves a renewed sign-in by a rename in its read-only folder. That would fail with the old one spent, so it must not try.
+      // Codex must not renew its sign-in: that spends the old one, and saving the new one would fail in its read-only folder.
       CODEX_REFRESH_TOKEN_URL_OVERRIDE: NO_RENEWAL_URL,
     },
     passEnv: ['OPENAI_API_KEY', 'CODEX_API_KEY'],
@@ -88,7 +88,7 @@ const BUILT_IN_AGENTS: AgentProfile[] = [
     writableFiles: ['~/.codex/installation_id'],
     creatable: ['~/.codex/installation_id'],
     hosts: ['api.openai.com:443', 'chatgpt.com:443'],
-    // Its own sandbox does not start inside myco's.
+    // Codex's own sandbox cannot start inside myco's.
     mode: 'agent-full-access',
     modeWithoutSandbox: 'workspace-write',
     reportsCost: false,
@@ -102,7 +102,7 @@ const BUILT_IN_AGENTS: AgentProfile[] = [
     program: 'opencode',
     install: 'npm install -g opencode-ai',
     env: { OPENCODE_DISABLE_AUTOUPDATE: '1', OPENCODE_CONFIG_CONTENT: '{"snapshot":false}' },
-    // It runs the programs in `bin`, and git in the repositories in `snapshot`.
+    // OpenCode runs the programs in `bin`, and git in the repositories in `snapshot`, so both stay read-only.
     readable: ['~/.config/opencode', '~/.local/share/opencode/bin', '~/.local/share/opencode/snapshot'],
     writable: ['~/.local/share/opencode', '~/.local/state/opencode'],
     creatable: ['~/.config/opencode/.gitignore'],
@@ -117,7 +117,7 @@ const BUILT_IN_AGENTS: AgentProfile[] = [
     install: 'npm install -g @google/gemini-cli',
     passEnv: ['GEMINI_API_KEY', 'GOOGLE_API_KEY'],
     readable: ['~/.gemini', '~/.gemini/tmp/bin'],
-    // Its sessions are in `tmp`, among the memories of other projects, so on Linux none is kept to be reloaded.
+    // Gemini keeps its sessions in `tmp`, beside other projects' memories. So `tmp` is not writable, and on Linux no session is kept.
     creatable: ['~/.gemini/projects.json', '~/.gemini/tmp', '~/.gemini/history'],
     writableFiles: ['~/.gemini/oauth_creds.json'],
     hosts: ['generativelanguage.googleapis.com:443', 'cloudcode-pa.googleapis.com:443', 'oauth2.googleapis.com:443'],

@@ -26,7 +26,7 @@ export function providerAddress(written: string, basePath = ''): ProviderAddress
   const whole = url.pathname.replace(/\/+$/, '');
   const [suffix = '', named] = ENDPOINTS.find(([ending]) => whole.endsWith(ending)) ?? [];
   const path = whole.slice(0, whole.length - suffix.length) || basePath;
-  // The URL of an OpenAI endpoint is whole, even with no version in it.
+  // The full URL of an OpenAI-style endpoint gets no `/v1` added, even if it has no version.
   const isWhole = named !== undefined && named !== 'messages';
   const isVersioned = isWhole || HAS_VERSION.test(path) || DATED.test(query['api-version'] ?? '');
   Object.assign(url, { pathname: isVersioned ? path : `${path}/v1`, search: '', hash: '' });

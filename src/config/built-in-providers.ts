@@ -27,7 +27,7 @@ export interface Quirks {
   refusesStreamOptions?: boolean;
   /** Reasoning is turned on and off by `thinking.type`, and every reply in the history needs `reasoning_content`. */
   hasThinkingSwitch?: boolean;
-  /** The first call of each reply must be signed. This stands in where another model wrote the call. */
+  /** The provider needs a reasoning signature on the first call of each reply. This one is sent if another model wrote the call. */
   standInSignature?: string;
 }
 
@@ -50,9 +50,9 @@ export interface BuiltInProvider {
   /** Set for a cloud, which has credentials of its own and so needs no key. */
   cloudAccess?: (env: NodeJS.ProcessEnv) => CloudAccess;
   quirks?: Quirks;
-  /** A config that gives this name a `protocol` and a `base_url` means a server of its own, which gets none of the above. */
+  /** If set, a config that gives this name a `protocol` and a `base_url` means the user's own server, and gets none of the above. */
   yieldsName?: boolean;
-  /** Tools and gates, which may need its key for a project's own tests, keep it unless the session uses the provider. */
+  /** If set, tools and gates keep the provider's key unless the session uses the provider. A project's own tests may need the key. */
   sharesKey?: boolean;
 }
 
@@ -61,7 +61,7 @@ export const BUILT_IN_PROVIDERS = new Map<string, BuiltInProvider>(
     anthropic: {
       protocol: 'messages',
       baseUrl: 'https://api.anthropic.com',
-      // The order of @anthropic-ai/sdk, which sends either one as a bearer token.
+      // In the same order as in @anthropic-ai/sdk, which sends either one as a bearer token.
       keyVariables: ['ANTHROPIC_API_KEY', 'ANTHROPIC_AUTH_TOKEN'],
       defaultModel: 'claude-sonnet-5-6',
       family: 'claude-',
@@ -97,7 +97,7 @@ export const BUILT_IN_PROVIDERS = new Map<string, BuiltInProvider>(
         protocolByPrefix: { 'anthropic/': 'messages', 'google/': 'chat' },
         // pi-ai, anthropic-messages.js.
         cacheRoutingHeader: 'x-session-id',
-        // The balance must cover the whole limit: github.com/anomalyco/opencode/issues/12219.
+        // OpenRouter refuses a request unless the balance covers the whole output limit: github.com/anomalyco/opencode/issues/12219.
         outputLimit: 32_000,
       },
     },

@@ -58,7 +58,7 @@ export function vertexAccess(env: NodeJS.ProcessEnv): CloudAccess {
   };
 }
 
-/** A region becomes part of the host that credentials are sent to. */
+/** Checks a region's name, since it becomes part of the host name that credentials are sent to. */
 function regionProblem(region: string, variable: string): Problem | undefined {
   if (/^[a-z\d-]+$/.test(region)) return undefined;
   return { message: `"${region}" is not the name of a region.`, hint: `Correct ${variable}.` };

@@ -35,7 +35,7 @@ export interface Config {
   toolEnv: NodeJS.ProcessEnv;
   /** The variables that a run with a pull request has taken from `toolEnv`, and gives only to myco's own `gh` and git. */
   forgeEnv: Record<string, string>;
-  /** The config files of git in which such a run has found a token. The sandbox hides it. */
+  /** The git config files in which a run with a pull request has found a token. The sandbox hides the token. */
   tokenFiles: string[];
   /** Set if traces are to be exported. */
   traces: TraceSettings | undefined;
@@ -92,7 +92,7 @@ export function loadConfig(locations: Locations, env: NodeJS.ProcessEnv, flags: 
   if (!merged.success) throw new MycoError('UsageInvalid', describeIssues(merged.error));
 
   const settings = merged.data;
-  // Without trust a project can only narrow the network, and so can a fleet's run, whose settings come as flags.
+  // An untrusted project can only narrow `sandbox.network`. The same holds for flags, which carry a fleet run's settings.
   const granted = trusted ? networkOf(sources.slice(0, -1)) : narrowerNetwork(allowed, asked);
   settings.sandbox.network = narrowerNetwork(granted, flags.sandbox?.network ?? true);
   const providers = resolveProviders(settings, env);
@@ -106,12 +106,12 @@ export function loadConfig(locations: Locations, env: NodeJS.ProcessEnv, flags: 
   const signIns = [...agents.values()].flatMap(({ passEnv }) => passEnv);
   const agentEnv = Object.fromEntries(signIns.flatMap((name) => (env[name] ? [[name, env[name]] as const] : [])));
   const traces = readTraceSettings(env, (warning) => warnings.push(warning));
-  // A gate may need the same key under another name, so only these variables are withheld.
+  // The trace headers are withheld by variable name and not by value, since a gate may need the same key under another name.
   if (traces) removeKeys(toolEnv, TRACE_HEADER_VARIABLES, [], settings.shell.pass_env);
   const agentKeys = [agentEnv, ...Object.values(settings.agents).map((table) => table.env ?? {})]
     .flatMap((variables) => Object.entries(variables))
     .flatMap(([name, value]) => (/KEY|TOKEN|SECRET/i.test(name) ? value : []));
-  // Tools keep the proxy variables, which they need to reach a registry.
+  // Proxy passwords count as secrets, but tools keep the proxy variables, which they need to reach a registry.
   const secrets = [...new Set([...keys, ...agentKeys]), ...proxySecrets(env), ...(traces?.secrets ?? [])];
   const ownServers = setUp.parts.flatMap(({ owner, mcp }) => (owner === 'user' ? Object.values(mcp) : []));
   secrets.push(...ownServers.flatMap(credentialsOf).filter((value) => value && !value.includes('${')));
@@ -136,7 +136,10 @@ export function loadConfig(locations: Locations, env: NodeJS.ProcessEnv, flags: 
   return config;
 }
 
-/** Takes from tools the credentials that they shared with a model's provider or an external agent, by changing `toolEnv` and `secrets` in place. */
+/**
+ * Tools keep some credentials for as long as the session does not use them. This withholds those of the provider
+ * or external agent behind `model`, by changing `toolEnv` and `secrets` in place.
+ */
 export function withholdCredentialsOf(model: string | undefined, config: Config): void {
   const [provider = '', agent = ''] = model?.split('/') ?? [];
   const signIn = model?.startsWith(AGENT_PREFIX) ? config.agents.get(agent)?.passEnv : undefined;

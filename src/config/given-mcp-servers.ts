@@ -26,7 +26,7 @@ export function addMcpServers(
   }
 }
 
-/** Only a value whose name says so counts as a credential. Others, such as a path, also occur as ordinary text. */
+/** The credentials in a server's settings, recognised by their names. Other values, such as a path, also occur in ordinary text. */
 export function credentialsOf({ env = {}, headers = {}, args = [], url = '' }: GivenMcpServers[string]): string[] {
   const named = [...Object.entries(env), ...Object.entries(headers), ...flagsIn(args)];
   const inUrls = [url, ...args, ...named.map(([, value]) => value)].flatMap(valuesInUrl);

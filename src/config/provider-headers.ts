@@ -2,14 +2,14 @@
 import type { Problem } from './provider-problem.ts';
 
 const VARIABLE = /\$\{(\w+)\}/g;
-/** The names of headers that carry a credential, which not all of Portkey's do. Other values also occur as ordinary text. */
+/** Matches the name of a header or variable that holds a credential. The "key" in "portkey", a gateway's name, does not count. */
 export const CREDENTIAL_NAME = /auth|(?<!port)key|token|secret|passw|cookie|credential|signature|jwt/i;
 const SENDABLE = /^[\t -~]*$/;
 
 export interface ProviderHeaders {
   /** By name, in lower case. */
   headers: Record<string, string>;
-  /** The variables that the values name. Each is guarded as a key is. */
+  /** The variables that the header values name. Each is protected like an API key. */
   variables: string[];
   /** The values that are credentials, with and without a scheme such as `Bearer`. */
   secrets: string[];

@@ -21,7 +21,7 @@ export interface TraceSettings {
   batchMs: number;
   flushMs: number;
   resource: Record<string, string>;
-  /** The share of traces that is exported, and whether the choice of `traceparent` comes first. */
+  /** The share of traces that is exported, and whether the sampling decision in `traceparent` overrides that share. */
   sampler: { ratio: number; followsParent: boolean };
   traceparent: string | undefined;
   capturesContent: boolean;

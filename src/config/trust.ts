@@ -47,7 +47,7 @@ export function guardedSettings(source: ConfigSource): GuardedSetting[] {
 function isHarmless(key: string, value: unknown, { model }: Layer): boolean {
   // A `script/` model needs trust: its replies come from a file, so the project could make them run any command.
   // So does an external agent, which would run the project's hooks with its sign-in in reach.
-  // A name with no provider can be an agent's.
+  // A name with no provider needs trust too, since it may be an external agent's.
   if (key === 'model')
     return model?.includes('/') === true && !['script/', AGENT_PREFIX].some((prefix) => model.startsWith(prefix));
   return STRICTEST[key] === value || HARMLESS.some((pattern) => pattern.test(key));

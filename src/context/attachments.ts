@@ -125,7 +125,7 @@ function rootOf(path: string, { cwd, env }: AttachmentContext): string {
   return rootFor(path, repositoryAround(cwd, env) ?? cwd);
 }
 
-/** The name as it is, if that exists. Otherwise it may be quoted, escaped or a URL, or end with a line number. */
+/** The path that a mention means: the name as typed if that exists, or else without its quotes, escapes, URL form or line number. */
 function pathMeantBy(name: string, { cwd, userHome }: AttachmentContext): string {
   const absolute = (path: string): string => spelledAsOnDisk(resolve(cwd, fromHome(path, userHome)));
   const plain = plainPath(name);

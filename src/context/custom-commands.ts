@@ -90,8 +90,8 @@ async function describe(
 }
 
 /**
- * The commands, once for each name that runs them. One in a subfolder also goes by its file's name alone, and one of
- * Codex's by `prompts:NAME`, as it does there.
+ * Lists each command once for every name that runs it. A command in a subfolder also goes by its file's
+ * name alone, and a Codex prompt also by `prompts:NAME`, as it does in Codex.
  */
 export function underEachName(commands: CustomCommand[]): CustomCommand[] {
   const short = commands.map((command) => ({ ...command, name: command.name.replace(/.*:/, '') }));

@@ -30,7 +30,7 @@ export async function parseFrontMatter<Fields>(
   if (header.length > LONGEST_HEADER) throw new UnreadableFile(`its front matter is over ${LONGEST_HEADER} characters`);
   const entries = header ? (await import('./front-matter-yaml.ts')).headerEntries(header, restrictions) : [];
   for (const [key, value] of entries) {
-    // `hooks` is a key of its own, and no misspelling of `tools`.
+    // `hooks` is a real key, and must not be taken for a misspelling of `tools`.
     if (key === 'hooks') continue;
     const meant = restrictions.find((each) => distance(each.toLowerCase(), key.toLowerCase()) <= 2);
     if (meant && meant !== key) warn(`\`${key}\` is not read, so it restricts nothing. Did you mean \`${meant}\`?`);

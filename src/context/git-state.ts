@@ -7,7 +7,7 @@ const LONGEST_BRANCH_LINE = 120;
 const CHANGES_BYTES = 300;
 const COMMITS_BYTES = 250;
 const COMMITS = 3;
-/** Submodules are left out, since each has a config of its own. */
+/** Submodules are left out, since each has its own git config, which could name a program to run. */
 const STATUS = '-c color.status=false status --short --branch --no-renames --ignore-submodules=all'.split(' ');
 const EMPTY_VARIABLE = 'MYCO_EMPTY';
 
@@ -31,7 +31,7 @@ export async function describeGitState(checkout: Git): Promise<string> {
   ].join('\n');
 }
 
-/** Switches off the programs that the repository's own config names. git is not confined here, and an agent may have written that. */
+/** Flags that turn off the programs named in the repository's git config, since an agent may have written it and git is unconfined. */
 async function settingsThatRunNothing(git: Git): Promise<string[]> {
   const listed = await git.query(['config', '-z', '--show-scope', '--name-only', '--get-regexp', '^filter\\.']);
   const fields = listed?.split('\0') ?? [];

@@ -12,7 +12,7 @@ const PATH_START = /(?<=^|[\s"'(])(?:~?\/|file:\/)/g;
 /** How a shell writes an apostrophe within single quotes. */
 const QUOTED_APOSTROPHE = "'\\''";
 
-/** A path may have bare spaces, so each possible start is tried. A relative path counts only on a line of its own. */
+/** The image paths in a message. A path may hold spaces, so each possible start is tried. A relative path must be alone on its line. */
 export function imagePathsIn(message: string, isImage: (path: string) => boolean): string[] {
   const ends = [...message.matchAll(IMAGE_END)].slice(0, MOST_ENDS).map((found) => found.index + found[0].length);
   const verdicts = new Map<string, boolean>();

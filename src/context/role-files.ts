@@ -86,7 +86,7 @@ async function readRole(file: DefinitionFile, home: string, namesAgent: NamesAge
   warnAboutTools(tools ?? [], disallowedTools, warn);
   if (model?.startsWith('script/') && !isUnder(file.path, home))
     throw new UnreadableFile(`a scripted model runs commands, so only a role in ${home} may name one`);
-  // An external agent would run the project's hooks with its sign-in in reach.
+  // A project's role may not name an external agent, which would run the project's hooks with access to the agent's sign-in.
   if (model && namesAgent(model) && file.root !== ANYWHERE)
     throw new UnreadableFile(`only a role of your own, such as one in ${home}, may name an external agent`);
   const allowed = tools?.includes('*') ? undefined : tools;

@@ -65,7 +65,7 @@ async function readSkill(file: DefinitionFile, warn: Warn): Promise<Skill> {
   return {
     name: (fields.name ?? basename(folder)).trim().replace(/[\s/]+/g, '-'),
     description: description.replace(/\s+/g, ' ').trim(),
-    // The sandbox hides the folder around the user's skills, and so any link in it.
+    // Use the real path of a user's skill, since the sandbox hides the folder around the user's skills, and so any link in it.
     folder: file.root === ANYWHERE ? realpathSync(folder) : folder,
     root: file.root,
     isForModel: !fields['disable-model-invocation'],

@@ -3,13 +3,16 @@ import { createHash } from 'node:crypto';
 import { dollars, type BudgetLeft } from '../core/usage.ts';
 import type { SeenStamps } from './context-update.ts';
 
-/** How the key of each fact begins, among an agent's stamps. */
+/** The prefix of a fact's key in `SeenStamps`, which records what an agent has already been told. */
 export const FACT_KEY_PREFIX = 'fact: ';
 
-/** An agent is warned when a tenth of its turns is left, and at no fewer than this many. */
+/** An agent is warned when it has a tenth of its turns left, or this many if that is more. */
 const FEWEST_TURNS_TO_FINISH = 3;
 const BUDGET_SHARE_TO_FINISH = 0.2;
-/** A late turn may take twice an average one from a budget, since it also raises the worst case of the next. */
+/**
+ * An agent is warned when its budget covers only this many average turns. The number is doubled because a
+ * late turn, besides its own cost, raises the worst-case cost of the next request.
+ */
 const AVERAGE_TURNS_TO_FINISH = 2 * FEWEST_TURNS_TO_FINISH;
 const FINISH = 'Start nothing new. Leave the work in a sound state, and say what is done and what is not.';
 
@@ -34,7 +37,7 @@ export function hasSeen(seenStamps: SeenStamps, name: string): boolean {
   return FACT_KEY_PREFIX + name in seenStamps;
 }
 
-/** The facts that the agent has not seen, as two texts, and its stamps of facts once it has read them. */
+/** The facts that the agent has not seen, as a text that its siblings share and one of its own. `heard` is its updated stamps. */
 export function describeNewFacts(
   facts: PromptFact[],
   seenStamps: SeenStamps,

@@ -1,8 +1,8 @@
-/* Which calls a guard's name for a tool stands for. A guard may use myco's names, or another harness's. */
+/* Decides which calls a tool name in a rule or a hook covers. The name may be myco's, or another coding agent's. */
 import { BASH, BASIC_TOOLS, EDIT, governingTool, HOST_TOOLS, JOB } from './roles.ts';
 import { matchesTool, MCP, PATCH, ROLE_TOOLS } from './roles.ts';
 
-/** As much of a call as decides which names cover it. */
+/** The parts of a tool call that decide which tool names cover it. */
 export interface NamedCall {
   tool: string;
   /** Set for any call that runs a command, since input to a job may be run by a shell. */

@@ -5,14 +5,14 @@ import { closestName } from './closest-name.ts';
 
 const LONGEST_QUOTE = 60;
 
-/** Stands for the known agents when a plan is read only for its tasks' ids, boxes and order, which no agent changes. */
+/** Passed as the list of known agents when a plan is read only for its tasks' ids, boxes and order, which do not depend on it. */
 export const ONLY_TASKS: readonly string[] = [];
 
 export function namesAgent(value: unknown, agents: readonly string[]): value is string {
   return typeof value === 'string' && agents.includes(agentNameIn(value));
 }
 
-/** Says how to make a setting of an `agent:` whose value is no known agent. */
+/** The advice for an `agent:` line that names no known agent. */
 export function unknownAgentAdvice(value: string, agents: readonly string[]): string {
   const problem = `There is no external agent called "${startOf(value, LONGEST_QUOTE)}".`;
   const meant = closestName(agentNameIn(value), agents);

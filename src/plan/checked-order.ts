@@ -10,7 +10,7 @@ export function isGuessWarning({ message }: PlanWarning): boolean {
   return message.startsWith(GUESS_WARNING);
 }
 
-/** The plan with `order` in place of its guesses. What the plan states stays. Undefined if the two make a cycle. */
+/** The plan with its guessed dependencies replaced by `order`. Stated dependencies stay. Undefined if the result has a cycle. */
 export function withCheckedOrder(plan: Plan, order: CheckedOrder): Plan | undefined {
   const checked = new Map(order.map((task) => [task.id, task]));
   const ids = new Set(plan.tasks.map(({ id }) => id));

@@ -33,7 +33,10 @@ export interface Field {
   item: ListItem;
 }
 
-/** Without `agents`, a line that names one is no field. Dialects are told apart so, whatever the config holds. */
+/**
+ * The fields under a list item. A line that names an agent counts only if that agent is in `agents`.
+ * Dialect detection passes no `agents`, so that it does not depend on the config.
+ */
 export function fieldsOf(item: ListItem, { lines }: Outline, agents: readonly string[] = []): Field[] {
   return item.children.flatMap((child) => fieldOf(child, lines, agents) ?? []);
 }
@@ -48,7 +51,7 @@ function fieldOf(item: ListItem, lines: string[], agents: readonly string[]): Fi
   const written = first ? first.replace(/^`([^`]*)`$/, '$1') : below;
   const value = name.toLowerCase() === 'review' ? withAgentPrefix(written, agents) : written;
   if (name.toLowerCase() === 'agent' && !namesAgent(value, agents)) return undefined;
-  // `review: the docs` and `escalate: to the team` are lines of the task's text, and no settings.
+  // Lines such as `review: the docs` and `escalate: to the team` are part of the task's text, not settings.
   if (name.toLowerCase() === 'review' && !reviewValue.safeParse(value).success) return undefined;
   if (name.toLowerCase() === 'escalate' && splitModels(value).some((model) => /\s/.test(model))) return undefined;
   return { name: name.toLowerCase(), value, item: first ? { ...item, end: item.start + 1 } : item };

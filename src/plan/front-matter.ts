@@ -72,7 +72,7 @@ export function readFrontMatter(lines: string[], agents: readonly string[], diag
     const { line } = yaml.locate(pair.key.range?.[0] ?? 0);
     const written: unknown = isNode(pair.value) ? pair.value.toJSON() : undefined;
     const value = key === 'review' && typeof written === 'string' ? withAgentPrefix(written, agents) : written;
-    // Only the config can tell a reviewer's name from a mistake.
+    // `review` may name an agent, so it cannot be validated without the config's list of agents.
     if (key === 'review' && agents === ONLY_TASKS) continue;
     if (key === 'agent' && !namesAgent(value, agents)) {
       const name = typeof value === 'string' ? value : JSON.stringify(value);

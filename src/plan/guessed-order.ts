@@ -4,7 +4,7 @@ import { plainText, withoutLinks } from './outline.ts';
 import type { ParsedTask } from './reader.ts';
 import { wordPattern } from './vocabulary.ts';
 
-/** How the reason of a guessed link starts, and how the warning about such links does. */
+/** The prefix of a guessed link's reason, and the start of the warning about guessed links. */
 export const GUESS_REASON = 'guessed: ';
 export const GUESS_WARNING = 'the list does not state its order, so the order was guessed.';
 

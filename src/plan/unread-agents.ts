@@ -4,7 +4,7 @@ import type { ParsedTask, PlanSource } from './reader.ts';
 const AGENT_BULLET = /^\s*[-*+]\s+\**agent\**\s*:\**(.*)/i;
 const MAX_WARNINGS = 5;
 
-/** Warns of the `- agent:` bullets of open tasks that were left in their text. */
+/** Warns of each `- agent:` bullet of an open task that was read as text and not as a field. */
 export function warnOfUnreadAgents(tasks: ParsedTask[], { outline, agents, diagnostics }: PlanSource): void {
   const unread = tasks.flatMap(({ done, start, end, fields = [] }) =>
     outline.prose.slice(start, done ? start : end).flatMap((text, offset) => {

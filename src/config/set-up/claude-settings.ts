@@ -112,7 +112,7 @@ function readEnv(env: unknown, part: SetUpPart): void {
 }
 
 function leftover(what: string): UnloadedSetting {
-  // A list of things to refuse, under a name or in a place that Claude Code does not know either.
+  // An unknown key with such a name was probably meant to forbid something, though Claude Code would not know it either.
   const isGuard = /(^|\.)(den[iy]|disallow|block|ask$|ignorePatterns|PreToolUse)/i.test(what);
   return { what, note: NOTES.get(what) ?? 'myco has no such setting.', isGuard };
 }

@@ -36,7 +36,7 @@ const LISTS = new Map<string, 'deny' | 'ask' | 'allow'>([
   ['allow', 'allow'],
 ]);
 const patternSchema = z.array(z.union([z.string(), z.array(z.string())])).min(1);
-/** A list that may hold lists, each of which is the choices for one word. */
+/** Captures the `pattern` of a `prefix_rule`: a list of words, in which a nested list gives the choices for one word. */
 const PATTERN = /\bpattern\s*=\s*(\[(?:[^[\]]|\[[^[\]]*\])*\])/;
 
 export function readCodexConfig(file: SetUpFile): SetUpPart {
@@ -83,7 +83,7 @@ function prefixesOf(pattern: string): string[] | undefined {
   const json = (pattern.includes('"') ? pattern : pattern.replaceAll("'", '"')).replace(/,\s*\]/g, ']');
   const choices = parseJson(json, patternSchema)?.map((word) => [word].flat());
   if (!choices || choices.reduce((count, { length }) => count * length, 1) > MOST_PREFIXES) return undefined;
-  // In a rule, a space would part one word in two, and a star would be a wildcard.
+  // Such a word cannot be put in a myco rule, where a space would split it in two and a star would be a wildcard.
   if (choices.flat().some((word) => /[\s*]/.test(word))) return undefined;
   return choices.reduce((starts, words) => starts.flatMap((start) => words.map((word) => `${start} ${word}`)));
 }

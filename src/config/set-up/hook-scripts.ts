@@ -38,14 +38,14 @@ export function scriptsRunBy(
   return Object.fromEntries(digests);
 }
 
-/** Empty for a file that is no script, since that may be one that the hook writes, such as its log. */
+/** A script's digest. Empty for any other file, since the hook itself may write such a file, for example its log. */
 function digestOfScript(path: string): string {
   const bytes = catchUnreadable(() => readProjectFile(path, { root: ANYWHERE, maxBytes: LARGEST_SCRIPT_BYTES }));
   const isScript = bytes && (SCRIPT_NAME.test(path) || bytes.toString('latin1', 0, 2) === '#!');
   return isScript ? createHash('sha256').update(bytes).digest('hex') : '';
 }
 
-/** A script of the command that has changed, come or gone since `scripts` was taken. */
+/** The path of a script of `command` that has changed, appeared or disappeared since the digests in `scripts` were taken. */
 export function changedScript(command: string, scripts: Record<string, string>, project: string): string | undefined {
   const now = scriptsRunBy(command, project);
   return Object.keys({ ...scripts, ...now }).find((path) => scripts[path] !== now[path]);

@@ -1,9 +1,9 @@
-/* What one file of another program's set-up comes to, in terms that do not depend on the program. */
+/* The contents of one file of a Claude Code or Codex set-up, in a form that is the same for both programs. */
 import { decodeText } from '../../core/encoding.ts';
 import { catchUnreadable, readProjectFile } from '../../core/project-file.ts';
 import type { Layer } from '../layer.ts';
 
-/** Claude Code keeps its history in the same file as its MCP servers. */
+/** This limit is large because Claude Code keeps its history in the same file as its MCP servers. */
 const LARGEST_USER_FILE_BYTES = 64 * 1024 * 1024;
 const LARGEST_PROJECT_FILE_BYTES = 1024 * 1024;
 
@@ -38,7 +38,7 @@ export interface UnloadedSetting {
   what: string;
   /** Why it does not load, and what to use instead. */
   note: string;
-  /** Whether it was meant to stop something, so that every run must warn of it. */
+  /** Whether the setting was meant to forbid something, in which case every run warns that it does not load. */
   isGuard?: boolean;
   /** The top-level settings that `myco import --write` makes of it. */
   conversion?: Pick<Layer, 'model' | 'effort'>;
@@ -52,7 +52,7 @@ export interface SetUpFile {
 }
 
 export interface SetUpPart extends SetUpFile {
-  /** Rules in Claude Code's syntax. These two only make myco stricter, so they need no trust. */
+  /** Rules in Claude Code's syntax. `deny` and `ask` only make myco stricter, so they need no trust. */
   deny: string[];
   ask: string[];
   allow: string[];
@@ -82,7 +82,7 @@ export function textOfPart({ file, root, owner, leftovers }: SetUpPart): string 
   return bytes ? decodeText(bytes).trim() : '';
 }
 
-/** Stands in for a guard that cannot be understood, so that it does not fail open. */
+/** Requires approval for all commands, reads, edits, web pages and MCP calls, so that an unreadable guard does not fail open. */
 export function askForEverything(part: SetUpPart, what: string, fault: string): void {
   part.ask.push('Bash', 'Edit', 'Read', 'WebFetch', 'mcp__*');
   const note = `${fault} Until that is mended, every command, read, edit, web page and MCP call needs approval.`;

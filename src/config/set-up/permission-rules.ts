@@ -28,7 +28,7 @@ export function toolOfRule(rule: string): string {
 function globsMeantBy(specifier: string, effect: ToolRule['effect']): string[] {
   const path = specifier.replace(/(?<=[^/])\/$/, '');
   if (path.startsWith('//')) return [path.slice(1)];
-  // One slash means the project, but is often written for an absolute path. A guard covers both.
+  // One leading slash means the project's root, but is often meant as an absolute path. A deny or ask rule covers both.
   if (path.startsWith('/')) return effect === 'allow' ? [`.${path}`] : [`.${path}`, path];
   return [path.includes('/') || path === '~' ? path : `**/${path}`];
 }

@@ -72,7 +72,7 @@ export function trustCommand(owner: SetUpPart['owner']): string {
   return owner === 'user' ? 'myco trust --user' : 'myco trust';
 }
 
-/** A project can turn off its own hooks, but not the user's, which may guard against it. */
+/** Drops the hooks that are turned off. A project can turn off its own, but not the user's, which may guard against the project. */
 function withoutDisabledHooks(parts: SetUpPart[]): SetUpPart[] {
   const isDisabledBy = (who: SetUpPart['owner']): boolean =>
     parts.findLast(({ owner, disablesHooks }) => owner === who && disablesHooks !== undefined)?.disablesHooks ?? false;
@@ -85,7 +85,7 @@ function grantsOf(part: SetUpPart): SetUpGrant[] {
   return GRANT_KINDS.flatMap((kind) => (isEmpty(part[kind]) ? [] : { file, owner, kind, value: part[kind] }));
 }
 
-/** A guard that cannot be understood asks for every call of its tool. */
+/** A part's rules. A deny or ask rule that cannot be understood becomes a rule that asks for every call of its tool. */
 function rulesOf(part: SetUpPart): ToolRule[] {
   return (['deny', 'ask', 'allow'] as const).flatMap((effect) =>
     part[effect].flatMap((rule): ToolRule[] => {
@@ -97,7 +97,7 @@ function rulesOf(part: SetUpPart): ToolRule[] {
   );
 }
 
-/** An allow rule that cannot be understood is not listed, since myco asks for none of those calls by itself. */
+/** The deny and ask rules that cannot be understood. Such allow rules are not listed, since myco does not ask about those calls. */
 function unclearRulesOf({ deny, ask }: SetUpPart): UnloadedSetting[] {
   const note = 'myco cannot tell which calls that means, so it asks for all that it may mean.';
   return [...deny, ...ask].flatMap((what) => (subjectsOfRule(what, 'ask') ? [] : { what, note, isGuard: true }));

@@ -42,7 +42,10 @@ export function readSpecKit(source: PlanSource): ReaderResult | undefined {
   return { dialect: 'spec-kit', tasks, groups };
 }
 
-/** Each phase waits for all earlier ones, but a story in `stated` only for the foundation and the stories it needs. */
+/**
+ * Makes each phase wait for all earlier ones. A story in `stated` waits only for the stories that it
+ * needs, and for the last phase before it that is not a story.
+ */
 function linkPhases(phases: Phase[], stated: Map<Phase, Set<Phase>>): void {
   let foundation: Phase[] = [];
   const ends = new Set<Phase>();

@@ -147,7 +147,10 @@ function passStateDown(map: YAMLMap, stories: ParsedTask[], { diagnostics }: Pla
   }
 }
 
-/** Links dependencies on groups. An id that a group and a story share means the group if a group names it, and otherwise the story. */
+/**
+ * Links dependencies on groups. An id that is both a group's and a story's means the group in a
+ * group's dependencies, and the story in a story's.
+ */
 function linkGroups(groups: StoryGroup[], tasks: ParsedTask[]): void {
   const byName = new Map(groups.flatMap((group) => group.names.map((name) => [name, group] as const)));
   const linkTo = (name: string, stories: ParsedTask[], line: number): boolean => {
