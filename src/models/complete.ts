@@ -133,7 +133,7 @@ async function tryOnce(model: Model, request: ModelRequest, options: CompleteOpt
       return await adapter({ model, provider, request, signal, onProgress, onBytes, onContentType, onWords });
     } catch (error) {
       if (!signal.aborted && isBug(error)) throw error;
-      // A server that has streamed part of a reply is the right one, whatever type it gives its stream.
+      // Once part of a reply has streamed, the response's content type cannot be the cause of the failure, so it is left out.
       const failure = providerError(
         model,
         provider,

@@ -7,7 +7,7 @@ import type { Feature, Model, ModelRequest } from './model.ts';
 
 /** With a lower output limit than this, replies would keep being cut off, so the credit counts as spent. */
 const LEAST_USEFUL_OUTPUT_TOKENS = 4096;
-/** Other agents draw on the same balance while the request is sent again. */
+/** The share of the affordable output tokens to ask for, since other agents draw on the same balance in the meantime. */
 const SHARE_OF_AFFORDABLE = 0.9;
 
 const UNSEEN_IMAGE = '[An image is left out: you cannot see images. Work from text, and say so if the task needs one.]';

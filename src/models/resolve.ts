@@ -26,7 +26,7 @@ export function pickModel(config: Config): { name: string; because: string } {
     const { apiKey, keyVariable } = config.providers.get(provider) ?? {};
     return apiKey ? { name: `${provider}/${id}`, keyVariable } : [];
   });
-  // The token is often meant for another program's gateway, so any key comes first.
+  // `ANTHROPIC_AUTH_TOKEN` is often meant for another program's gateway, so any other key comes first.
   const picked = signedIn.find(({ keyVariable }) => keyVariable !== 'ANTHROPIC_AUTH_TOKEN') ?? signedIn[0];
   if (picked) return { name: picked.name, because: `${picked.keyVariable} is set` };
   const variables = candidates.flatMap(([provider]) => config.providers.get(provider)?.keyVariable ?? []);
@@ -48,7 +48,7 @@ export async function resolveModel(name: string, config: Config, cwd: string): P
   if (providerName === 'script') return scriptModel(name, resolve(cwd, id), repositoryAround(cwd) ?? cwd);
 
   const provider = providerServing(id, usableProvider(providerName, config));
-  // Every request needs a `Model`, so no credential is used while tools are still given it.
+  // Every request needs a `Model`, so withholding here ensures that tools lose a credential before myco first uses it.
   withholdCredentialsOf(name, config);
   const known = traitsOf(id);
   const configured = config.settings.models[name] ?? {};

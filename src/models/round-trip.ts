@@ -11,7 +11,7 @@ import type { Model, ModelRequest } from './model.ts';
 
 const SYSTEM = 'You are checking that your tools work. Use the one that you are asked to, then say what it printed.';
 const PROMPT = 'Run this command with the bash tool: cat status.txt';
-/** The command is not run: this is its result, whatever it is. */
+/** The result that the model gets for its tool call. The command is never run. */
 const RESULT = 'ready';
 
 /** A local model has no limit of its own, and a weak one may never stop. */
@@ -33,7 +33,7 @@ export async function roundTrip(
     keepsTrying: async () => false,
   };
   const { signal } = new AbortController();
-  // One retry, since llama-server closes a connection after a reply, just as the next request takes it up.
+  // One retry, since llama-server closes a connection after a reply, just as the next request reuses it.
   const options = { retries: 1, longestWaitMs: 0, idleSeconds, signal, rateLimiter, onRetry: () => undefined };
   const common = { agent: ROOT, purpose: 'probe', system: SYSTEM, tools, effort, cacheKey: 'probe' } as const;
   const requestOf = (...messages: Message[]): ModelRequest => ({ ...common, messages });

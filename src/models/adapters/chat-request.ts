@@ -83,9 +83,9 @@ function userMessage(content: Content): ChatMessage {
   return { role: 'user', content: parts };
 }
 
-/** What a server attached to its own reply goes back where it came: on the message, in the content or on a call. */
+/** Converts a reply. Data that the server attached to it goes back in the same place: on the message, in the content or on a call. */
 function assistantMessage(reply: Reply, isOwn: boolean, quirks: Quirks): ChatMessage {
-  // What the other protocols attach has a `type`. The same model may have been reached by one of them before a resume.
+  // Skip native data with a `type`. It comes from another protocol, by which the same model may have been reached before a resume.
   const attachedTo = (part: ReplyPart | undefined): Record<string, unknown> =>
     isOwn && part?.native && !part.native.type ? part.native : {};
   const { thinking, ...reasoning } = attachedTo(reply.parts.find((part) => part.type === 'reasoning'));

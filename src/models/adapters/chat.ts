@@ -9,7 +9,7 @@ import { requestOptions } from './http.ts';
 import { cacheDetailsSchema, openAiClientFor, tokenCounts } from './openai-client.ts';
 import { tokenCountSchema } from './wire.ts';
 
-/** By how a finish reason starts, since Gemini adds its own cause, as in `content_filter: RECITATION`. */
+/** Maps finish reasons by their prefix, since Gemini appends a cause, as in `content_filter: RECITATION`. */
 const STOPS: [start: string, Reply['stop']][] = [
   ['length', 'cut'],
   ['model_length', 'cut'],

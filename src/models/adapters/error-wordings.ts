@@ -19,7 +19,7 @@ export interface Meaning {
 
 type Wording = Meaning & { says: RegExp[] };
 
-/** The model wrote a call that Groq, Ollama or llama.cpp could not parse. They quote the call, so no other words count. */
+/** The model wrote a call that Groq, Ollama or llama.cpp could not parse. The error quotes the call, so other wordings are ignored. */
 export const UNPARSED_CALL: Wording = {
   code: 'RequestRejected',
   objection: 'tool-call',

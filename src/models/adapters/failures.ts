@@ -167,7 +167,7 @@ export function providerError(model: Model, provider: Provider, thrown: unknown,
   return new ProviderError(code, message, { ...meaning, ...details, hint });
 }
 
-/** All that a server might echo. AWS quotes a request's session token when it finds the signature wrong. */
+/** Every secret that a server might echo in an error. AWS quotes a request's session token when it finds the signature wrong. */
 function secretsOf({ secrets, headers, cloud }: Provider): string[] {
   const cloudKeys = cloud?.name === 'bedrock' ? Object.values(cloud.keys ?? {}) : [];
   return [...secrets, ...Object.values(headers), ...cloudKeys.filter(Boolean)];

@@ -17,7 +17,7 @@ export async function openMessageStream(call: AdapterCall): Promise<AsyncIterabl
   try {
     return await (await clients.get(provider)).messages.create(messagesRequest(model, request), requestOptions(call));
   } catch (error) {
-    // A cloud's client looks for credentials only once, and the user may yet sign in.
+    // Drop a cloud's client after a failure, since it looks for credentials only once, and the user may yet sign in.
     if (provider.cloud) clients.forget(provider);
     throw error;
   }

@@ -69,7 +69,7 @@ function assistantBlocks(part: ReplyPart, ownModel: boolean): Anthropic.ContentB
     case 'text':
       return isBlank(part.text) ? [] : [{ type: 'text', text: part.text.toWellFormed() }];
     case 'reasoning':
-      // The same model may have been reached by another protocol before a resume.
+      // Check the block's type too, since the same model may have been reached by another protocol before a resume.
       return ownModel && THINKING_TYPES.includes(part.native?.type)
         ? [part.native as unknown as Anthropic.ThinkingBlockParam]
         : [];

@@ -37,7 +37,7 @@ function keyHint(provider: Provider, status: number | undefined): string {
   return `Set \`api_key_env\` under [providers.${name}] to the variable that holds its key.`;
 }
 
-/** A user's header replaces the one of that name that would carry the key. Anthropic's SDK sends the key in two. */
+/** Whether the API key is sent, which it is unless the user's `headers` replace each header for it. Anthropic's SDK uses two. */
 function isKeySent({ protocol, cloud, headers, quirks: { keyHeader = 'authorization' } }: Provider): boolean {
   const carriers = protocol === 'messages' && !cloud ? [keyHeader, 'x-api-key'] : [keyHeader];
   return carriers.some((header) => !(header in headers));

@@ -43,7 +43,10 @@ function itemsOf(message: Message, model: Model, marksShared: boolean): Item[] {
   }
 }
 
-/** The cache matches only at breakpoints, and its own is at the end of a message. So what siblings share needs one. */
+/**
+ * Converts content. With `marksShared`, adds a cache breakpoint after the part that sibling agents share: the
+ * cache matches only at breakpoints, and the provider's own is at the end of a message.
+ */
 function inputParts(
   content: Content,
   marksShared: boolean,

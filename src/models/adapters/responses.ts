@@ -90,7 +90,7 @@ export const responsesAdapter: Adapter = async (call) => {
 
 function completionOf(streamed: Item[], response: z.infer<typeof responseSchema>, incomplete: boolean): Completion {
   const closing = response.output ?? [];
-  // Azure may give `encrypted_content` only in the closing event. So may any provider give an item that was cut off.
+  // The closing event may hold what the stream did not: Azure's `encrypted_content`, or any provider's item that was cut off.
   const completed = streamed.map((item) => {
     const late = closing.find(({ id }) => id === item.id)?.encrypted_content;
     return late && item.type === 'reasoning' && !item.encrypted_content ? { ...item, encrypted_content: late } : item;
@@ -117,7 +117,7 @@ function partsOf(item: Item): ReplyPart[] {
       return [{ type: 'text', text: join(item.content, ''), native: item }];
     case 'reasoning': {
       const text = join(item.summary, '\n\n') || join(item.content, '\n\n');
-      // With `store: false`, an item that holds only a summary is refused. Other vendors' reasoning is whole, or signed.
+      // Send reasoning back only if it is encrypted, signed or whole. With `store: false`, an item with only a summary is refused.
       const isWhole = item.encrypted_content || item.signature || item.content?.length;
       return [{ type: 'reasoning', text, native: isWhole ? item : undefined }];
     }

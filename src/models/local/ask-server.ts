@@ -48,7 +48,7 @@ export function serverApi(provider: Provider, loadingMs: number, parent: AbortSi
   return {
     async get(path, schema) {
       const ask = (): Promise<string> => send(path, ANSWER_MS, { method: 'GET' });
-      // llama-server closes a connection after a reply, and this question may have just taken it up.
+      // Retry once after a reset: llama-server closes a connection after a reply, and this request may have just reused it.
       const wasReset = (error: unknown): boolean => codeOf(error) === 'ECONNRESET';
       return parseJson((await ask().catch(fallBackTo(undefined, wasReset))) ?? (await ask()), schema);
     },

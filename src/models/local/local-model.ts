@@ -43,7 +43,7 @@ export function localModelOf(
 ): LocalModel | undefined {
   const bareName = provider.name.toLowerCase().replace(/[^a-z]/g, '');
   const named = serverKindSchema.options.filter((kind) => bareName.includes(kind));
-  // A key or a cloud marks a gateway, and so does a hosted model in its maker's own protocol.
+  // The server counts as a gateway if it has a key, is a cloud, or serves a catalogue model by a protocol other than Chat Completions.
   const isGateway = Boolean(provider.keyVariable ?? provider.cloud) || (isWellKnown && provider.protocol !== 'chat');
   const looksLocal = !isGateway && isLocalHost(new URL(provider.baseUrl).hostname);
   if ((named.length === 0 && !looksLocal) || CLOUD_TAG.test(id)) return undefined;

@@ -9,7 +9,7 @@ import { SERVERS, type ServerReport } from './servers.ts';
 const SMALLEST_WORKABLE = 8000;
 /** The share of a window that a request may fill. The rest is for the reply, and for the error of an estimate. */
 const INPUT_SHARE = 0.9;
-/** The estimate takes three digits for a token, but most open models take one. */
+/** The token estimate counts three digits as one token, but most open models use a token for each digit. */
 const MISSED_TOKENS_PER_DIGIT = 2 / 3;
 
 /** Gives the model the window that its server reports, unless the config sets one. */
@@ -17,7 +17,7 @@ export function adoptReport(model: Model, report: ServerReport): void {
   if (!model.local) return;
   model.local.report = report;
   model.contextWindow = model.local.configuredWindow ?? report.window ?? model.contextWindow;
-  // The catalogue's limit is that of the hosted model. vLLM refuses a limit that the window cannot hold.
+  // The catalogue's output limit is for the hosted model, and vLLM refuses a limit that the window cannot hold.
   if (report.window && (model.maxOutputTokens ?? 0) >= report.window) model.maxOutputTokens = undefined;
 }
 
@@ -38,12 +38,12 @@ export function windowProblem({ name, local }: Model): { message: string; fix: s
   };
 }
 
-/** Whether the error comes of a window that is too small for any task, and so is no fault of the one that met it. */
+/** Whether the error is an overflow caused by a local server's window being too small, and so is not the task's fault. */
 export function isServerToBlame(model: Model, { code }: ErrorInfo): boolean {
   return code === 'ContextWindowExceeded' && windowProblem(model) !== undefined;
 }
 
-/** Gives an overflow the hint of how to enlarge the window, if it is the server that sets it. */
+/** Adds to an overflow error a hint on how to enlarge the window, if a local server sets that window. */
 export function withServerFix(model: Model, error: ErrorInfo): ErrorInfo {
   const { report, configuredWindow } = model.local ?? {};
   if (error.code !== 'ContextWindowExceeded' || !report) return error;
@@ -51,7 +51,7 @@ export function withServerFix(model: Model, error: ErrorInfo): ErrorInfo {
   return { ...error, hint: fix ?? error.hint };
 }
 
-/** The error that a server which drops what overflows should have given for this request, if it is too long. */
+/** An overflow error if the request is too long for a server that would silently drop the excess and not refuse it. */
 export async function foreseenOverflow(
   { name, contextWindow, local }: Model,
   request: ModelRequest,
