@@ -108,7 +108,7 @@ export interface Spend {
 export type TaskResult = { bill?: Spend } & (
   | { status: 'done' | 'failed' | 'cancelled' | 'stopped' }
   | { status: 'paused'; pause: Pause }
-  /** The task waits for a user command after `lastOrder`, which answers its question; or for the tasks that it `needs`. */
+  /** The task waits for the answer to its question, in a user command after `lastOrder`, or for the tasks that it `needs`. */
   | { status: 'asking'; lastOrder: number }
   | { status: 'requeued'; needs: string[] }
   | { status: 'submitted'; checkpoint: string; lastOrder: number }

@@ -14,7 +14,7 @@ const AMPLE_OUTPUT_TOKENS = 4096;
 /** The output limit under a budget for a model whose own limit is not known, since a request with none has no worst case. */
 const UNKNOWN_OUTPUT_TOKENS = 8192;
 
-/** What is asked of a shared budget at a time, for an agent whose next cost is not known. */
+/** How much to ask of a shared budget at a time for an external agent, whose next cost is not known. */
 const SHARE_OF_AGENT_USD = 0.25;
 
 /** The output limit that a request can afford. */
@@ -62,12 +62,15 @@ export class Budget {
     return this.#payersOf(agent.address).length > 0;
   }
 
-  /** The budget with the least left to spend, of those that an agent draws on. A share of a fleet's budget is not its end. */
+  /**
+   * Of the budgets that an agent draws on, the one with the least left. A session's share of a
+   * fleet's budget is left out, since the session can ask for more.
+   */
   tightestOf({ address, model }: Requester): BudgetLeft | undefined {
     const { state } = this.rollout;
     const budgets = this.#payersOf(address).flatMap(({ payer, limitUsd }) => {
       const { subtreeUsage, chargedUsd } = state.agent(payer);
-      // What requests under way have reserved will mostly come back. What lost requests reserved will not.
+      // Money reserved for requests under way counts as left, since most of it comes back. Money reserved for lost requests does not.
       const underWayUsd = this.#grantsWithin(payer).reduce(
         (sum, { usd, isRecorded }) => sum + (isRecorded ? usd : 0),
         0,
@@ -78,17 +81,17 @@ export class Budget {
     const [tightest] = budgets.sort((a, b) => a.leftUsd - b.leftUsd);
     if (!tightest) return undefined;
     const { contextTokens, usage, turns } = state.agent(address);
-    // The first turn fills the cache, so alone it would overstate the rest.
+    // The mean cost of a turn. The first turn pays to fill the cache, so on its own it counts as two.
     const turnUsd = (usage.costUsd ?? 0) / Math.max(2, turns.total);
     return { ...tightest, neededUsd: model ? leastToSend(model, contextTokens) : 0, turnUsd };
   }
 
-  /** Whether a budget that the agent draws on is used up. For an agent whose cost is known only afterwards. */
+  /** Whether a budget that the agent draws on is used up. This is for external agents, whose cost is known only after a turn. */
   isUsedUp(agent: Address): boolean {
     return this.#usedUp(agent) !== undefined;
   }
 
-  /** The nearest budget that is used up, once a shared budget has been asked for more. */
+  /** The nearest used-up budget that the agent draws on, if any. A shared budget is first asked for more money. */
   async findUsedUp(agent: Address): Promise<{ payer: Address; error: MycoError } | undefined> {
     for (let usedUp = this.#usedUp(agent); usedUp; usedUp = this.#usedUp(agent)) {
       const { payer, limitUsd } = usedUp;
@@ -101,7 +104,7 @@ export class Budget {
     return undefined;
   }
 
-  /** Money that is only reserved for a request under way does not count, since most of it comes back. */
+  /** The nearest used-up budget. Money reserved for a request under way does not count as spent, since most of it comes back. */
   #usedUp(agent: Address): { payer: Address; limitUsd: number } | undefined {
     const { state } = this.rollout;
     return this.#payersOf(agent).find(({ payer, limitUsd }) => {

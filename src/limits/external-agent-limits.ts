@@ -8,9 +8,9 @@ import { modelOf } from './requests.ts';
 import type { SessionPause } from './session-pause.ts';
 
 const USAGE_LIMITS: ErrorCode[] = ['RateLimited', 'CreditExhausted'];
-/** Mistakes in the set-up, which are waited for only if the agent has worked before. */
+/** Errors that suggest a wrong configuration. They are waited out only if the external agent has worked earlier in this process. */
 const SET_UP_FAULTS: ErrorCode[] = ['AuthenticationFailed', 'ConfigInvalid', 'ModelNotFound'];
-/** How many outages one agent may begin in a row, each ended by another's success, before the fault counts as its own. */
+/** How many outages in a row one agent may begin, each ended by another agent's success, before the fault is blamed on that agent. */
 const MOST_STRIKES = 3;
 
 /** Why an external agent cannot work just now, through no fault of the work. */
@@ -30,7 +30,7 @@ export interface ExternalAgentLimitsDeps {
 type LimitedAgent = Requester & { readonly successor?: string };
 
 export class ExternalAgentLimits {
-  /** The agents, by the names of their models, that have worked since the session was started or resumed. */
+  /** The model names of the external agents that have made progress since the session was started or resumed. */
   readonly #working = new Set<string>();
   readonly #strikes = new Map<Address, number>();
 
@@ -71,14 +71,14 @@ export class ExternalAgentLimits {
     }
   }
 
-  /** Notes a fault. Returns true if `admit` will wait it out, and false if the agent is to fail, or pass its task on. */
+  /** Notes a fault. Returns true if `admit` will wait it out, and false if the agent is to fail, or its task to escalate. */
   waitsOut(agent: LimitedAgent, fault: AgentFault): boolean {
     const { state, outages, outageMs } = this.deps;
     const { address } = agent;
     const { name } = modelOf(agent);
     const { code } = fault.error;
     if (code === 'ContextWindowExceeded') return false;
-    // Outside a plan, someone is waiting for the answer.
+    // Do not wait outside a plan, where someone is waiting for the answer, nor for a usage limit if another model can take over.
     if (!state.isInPlan(address) || (USAGE_LIMITS.includes(code) && hasOtherSuccessor(agent))) return false;
     if (code === 'ProviderUnavailable' && outages.agentsAt(name).size === 0) {
       const strikes = (this.#strikes.get(address) ?? 0) + 1;
@@ -104,7 +104,7 @@ export class ExternalAgentLimits {
     this.deps.outages.leave(modelOf(agent).name, agent.address);
   }
 
-  /** Whether a free slot could be used. If not, lending it would only open a worktree for one more task that has to wait. */
+  /** Whether an agent with another model has yet to start. If not, lending a slot would only start one more task that has to wait. */
   #hasWorkForOthers(name: string): boolean {
     const agents = [...this.deps.state.agents.values()];
     return agents.some(({ model, outcome, thread }) => model !== null && model !== name && !outcome && thread === null);

@@ -1,25 +1,25 @@
 import type { Address } from '../core/address.ts';
 import type { RequestStatus } from '../models/rate-limit-client.ts';
 
-/** The failed tries of one request. The times are numbers in the order in which requests were sent. */
+/** The failed tries of one request. Its times are not clock times: each is the count of requests that had been sent by then. */
 interface Streak {
   beganAt: number;
   /** When the present round of retries began. */
   roundBeganAt: number;
   rounds: number;
-  /** The sign of a brown-out: some other request has failed and then succeeded, since this request's last round was judged. */
+  /** Whether another request has failed and then succeeded since this one's last `strike`, which suggests an unsteady provider. */
   hasOtherRecovered: boolean;
   /** How many rounds have failed although the provider was working. */
   strikes: number;
 }
 
-/** Whether the provider has served a request that was sent after another began to fail: in this round of retries, earlier, or never. */
+/** Whether the provider has served any request sent since this one began to fail: in this round of retries, earlier, or never. */
 export type OthersServed = 'now' | 'earlier' | 'never';
 
 /** Follows the requests to one model, to tell a request that can never succeed from a provider that is down. */
 export class FailureStreaks {
   #sent = 0;
-  /** When the latest request to succeed was sent. */
+  /** The sequence number of the latest request that has succeeded. */
   #lastServed = 0;
   readonly #sentAt = new Map<Address, number>();
   readonly #streaks = new Map<Address, Streak>();
@@ -67,7 +67,7 @@ export class FailureStreaks {
     return this.#streaks.get(agent)?.rounds ?? 0;
   }
 
-  /** Counts a round against the agent's request, unless a brown-out explains it. Returns how many have been counted. */
+  /** Counts a failed round against the agent's request, unless other requests failed too and recovered. Returns the count so far. */
   strike(agent: Address): number {
     const streak = this.#streaks.get(agent);
     if (!streak) return 1;

@@ -13,7 +13,7 @@ export class HostFaults {
     private readonly limitMs: number,
   ) {}
 
-  /** The fault that an error shows, if it is one to wait out. A host that has never answered is a mistake to report at once. */
+  /** The fault that an error shows, if it is one to wait out. A host that has never answered is not: it is probably misconfigured. */
   faultOf(thrown: unknown, hosts: string[] = [...this.state.hosts.keys()]): Fault | undefined {
     const { limitMs, state } = this;
     if (isDiskFull(thrown)) {

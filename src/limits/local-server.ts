@@ -10,7 +10,7 @@ import type { RateLimiter } from './rate-limiter.ts';
  */
 export class LocalServer {
   #isFirst = true;
-  /** The models whose server has answered as none of the kinds that myco can ask. */
+  /** The models whose server is not of a kind that myco can ask for its window and slots. */
   readonly #unknown = new Set<string>();
 
   constructor(private readonly rateLimiter: RateLimiter) {}
@@ -18,7 +18,7 @@ export class LocalServer {
   /** Waits in the rate limiter's `queue`, and then resolves with the server's report, if the model is local. */
   async enter(model: Model, queue: () => Promise<void>, signal: AbortSignal): Promise<ServerReport | undefined> {
     const { name, local } = model;
-    // The first request goes alone, since it brings the number of slots.
+    // Send one request at a time until the server has said how many it can work on at once.
     if (local && this.#isFirst) {
       this.#isFirst = false;
       this.rateLimiter.setServerSlots(1);

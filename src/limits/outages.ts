@@ -1,4 +1,4 @@
-/* Waits out a fault of the world, such as a provider that is down or a full disk, so that it fails no task. */
+/* Waits out a fault outside the work, such as a provider that is down or a full disk, so that it fails no task. */
 
 import { onAbort } from '../core/abort.ts';
 import type { Address } from '../core/address.ts';
@@ -9,7 +9,10 @@ import type { SessionPause } from './session-pause.ts';
 
 /** The gap between two tries doubles from the first to the longest. */
 const PROBE_MS = { first: 2000, longest: 60_000 };
-/** A stated reset is waited for if it is at most this far off, or within the limit. The wait then goes on for the slack. */
+/**
+ * A provider may state when its limit resets. myco waits for that, plus `RESET_SLACK_MS`, if it is
+ * at most this far off or within the fault's `limitMs`.
+ */
 const LONGEST_RESET_MS = 12 * 3_600_000;
 const RESET_SLACK_MS = 5 * 60_000;
 
@@ -25,10 +28,10 @@ export interface Fault {
   triedMs?: number;
 }
 
-/** One fault, and the agents that it holds up. They try again one at a time, in turn, so that no single request is the only test. */
+/** One fault, and the agents that it holds up. They take turns to try again, so that one bad request cannot hide a recovery. */
 class Outage {
   readonly agents = new Set<Address>();
-  /** Whether a stated reset has made the wait longer, which it does once. */
+  /** Whether the wait has been extended to a stated reset time, which happens only once. */
   isExtended = false;
   isAwaitingReset = false;
   readonly #queue: (() => void)[] = [];
@@ -37,7 +40,7 @@ class Outage {
 
   constructor(
     public error: ErrorInfo,
-    /** Counted down by each gap, so that time in which the machine slept is left out. */
+    /** The time left to wait. It falls by each gap between tries, and not by the clock, so time that the machine slept is left out. */
     public leftMs: number,
   ) {}
 

@@ -9,18 +9,18 @@ import type { Requester } from './budget.ts';
 import { FailureStreaks } from './failure-streaks.ts';
 import type { Outages } from './outages.ts';
 
-/** Failures that every request meets. The others may be the fault of one request. */
+/** Errors that any request to the provider would meet too. Other errors may be the fault of one request. */
 const ALWAYS_SHARED: ErrorCode[] = ['RateLimited', 'CreditExhausted'];
 const REFUSALS: ErrorCode[] = ['AuthenticationFailed', 'ModelNotFound'];
 
 /** How many rounds of retries a request must fail, while the provider works, to count as one that never succeeds. */
 const MOST_STRIKES = 3;
-/** After this many rounds, which take some minutes, the only request that is left is compared with a probe. */
+/** When only one request is failing, a probe checks after this many rounds (some minutes) whether the provider is really down. */
 const ROUNDS_BEFORE_DOUBT = 6;
 
 /** What is known from the other sessions of a run, for a session that does only a part of it. */
 export interface OtherSessions {
-  /** The models that have answered any of them in this process, and so with this key. */
+  /** The models that have answered any of those sessions in this process, and so with this process's key. */
   answeredHere: Set<string>;
   hasAnsweredAnywhere(model: string): Promise<boolean>;
 }
@@ -94,7 +94,7 @@ export class ProviderOutages {
       return outageMs !== undefined && this.#streaksOf(model).strike(agent.address) < MOST_STRIKES;
 
     const limitMs = outageMs && (await this.#isWorthWaitingFor(model, givenUp)) ? outageMs : 0;
-    // An outage that an agent met after it had stopped would never be left.
+    // An agent that has stopped must not join an outage, since nothing would take it out again.
     if (signal.aborted) return true;
     outages.meet({ subject: model.name, error, limitMs, resetMs }, agent.address);
     if (!isShared && limitMs > 0 && outages.agentsAt(model.name).size === 1) lendSlot(agent);
@@ -111,13 +111,13 @@ export class ProviderOutages {
     const served = streaks.endRound(address);
     if (served === 'now' || (served === 'earlier' && streaks.isAlone(address) && this.deps.outageMs !== undefined))
       return true;
-    // With no other request to compare it with, one that can never succeed would pause every resume.
+    // With no other request to compare with, use a probe. Otherwise a request that can never succeed would pause every resume.
     const isLongAlone = streaks.isAlone(address) && streaks.roundsOf(address) >= ROUNDS_BEFORE_DOUBT;
     const isInDoubt = !isRefusal && (served === 'earlier' || isLongAlone || this.#failedEarlier.has(address));
     return isInDoubt && this.deps.isUp(model, signal);
   }
 
-  /** Whether a refusal may be due to this process's key or flags, so that a pause lets the user, or another fleet worker, do better. */
+  /** Whether a refusal may be due to this process's key or `--model`. A pause then lets the user, or another fleet worker, use others. */
   #mayBeThisProcess({ name }: Model, { code }: ErrorInfo): boolean {
     const { state, hasBegunElsewhere } = this.deps;
     return (
@@ -125,13 +125,13 @@ export class ProviderOutages {
     );
   }
 
-  /** False for what looks like a mistake in the set-up, since the user who has just started the run can put that right. */
+  /** Whether to wait for the provider. False for what looks like a wrong configuration, which the user should hear of at once. */
   async #isWorthWaitingFor(model: Model, { error: { code }, wasReached }: GivenUp): Promise<boolean> {
     const { state, otherSessions } = this.deps;
     if (this.#hasAnsweredHere(model) || code === 'RateLimited') return true;
     const hasAnsweredEarlier = state.answeredModels.has(model.name);
     if (code === 'ProviderUnavailable') return wasReached || hasAnsweredEarlier;
-    // Credit belongs to an account, so an answer to any process counts. A refused key may be wrong only in this one.
+    // Credit belongs to an account, so a reply to any process shows that there was some. A key may be wrong in this process alone.
     if (code !== 'CreditExhausted') return false;
     return hasAnsweredEarlier || ((await otherSessions?.hasAnsweredAnywhere(model.name)) ?? false);
   }

@@ -15,7 +15,7 @@ import type { SessionPause } from './session-pause.ts';
 
 const UNSENT: RequestStatus = { kind: 'failed', mayHaveCost: false };
 
-/** How long a request waits for a Retry-After by itself. In a plan a longer wait is an outage, of which the user is told. */
+/** The longest Retry-After that a request simply sleeps through. In a plan, a longer one is an outage, of which the user is told. */
 const LONGEST_WAIT_MS = { alone: 900_000, inPlan: 60_000 };
 
 /** What a request is waiting for, that it has been sent, or its status after that. */
@@ -46,7 +46,7 @@ interface Provider {
   localServer: LocalServer;
 }
 
-/** The terms on which a request may be sent. `server` is what a local server has just said of the model. */
+/** The limits with which a request may be sent. `server` is what a local server has just said of the model. */
 type Admission = OutputLimit & { server?: ServerReport };
 
 /** Admits every request to a model: the budget sets money aside, the rate limiter lets it through, and the money is recorded. */

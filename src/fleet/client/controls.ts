@@ -99,7 +99,7 @@ export function fleetControls(session: string, follower: Follower, recentEvents:
       return requests.map((request) => request.id);
     },
     spending: async () => spendingOf(state.agents.values()),
-    // The MCP servers of a run on a fleet are those of its workers.
+    // MCP prompts are not listed, since a fleet run's MCP servers run on the fleet workers.
     prompts: async () => [],
     completePrompt: async () => [],
     mcpStates: async () => [],

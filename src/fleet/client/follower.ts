@@ -40,7 +40,7 @@ const ROOM_FOR_MERGES = 'disk space for merges';
 interface Deps {
   run: RunRef;
   config: Config;
-  /** What the plan's file is read with, when it is edited. */
+  /** Gives the config and models with which the plan's file is read again after an edit. */
   preflight: () => Preflight;
   resolvedPlan: ResolvedPlan;
   local: LocalRollout;
@@ -74,7 +74,7 @@ export class Follower {
   #journalSync: JournalSync;
   #manifest: Promise<RunManifest> | undefined;
   #edits: Promise<PlanEdits> | undefined;
-  /** Set while the records may have a change that the workflow lacks, as they may after a kill. */
+  /** Set while the local rollout may have a change of the plan that the workflow has not been sent, as after a kill. */
   #owesRevision = true;
   readonly #commandsForStart: CommandRef[] = [];
   #syncedAt = '';
@@ -209,7 +209,7 @@ export class Follower {
     this.status = { isRunning: true, cancelled: [], retryReasons: [] };
   }
 
-  /** Follows the edits of the plan's file since the last look. */
+  /** Applies any edits of the plan's file since it was last read, and sends the changed plan to the workflow. */
   async followEdits(): Promise<void> {
     const { state } = this.rollout;
     const edits = await this.#planEdits();
@@ -222,8 +222,8 @@ export class Follower {
   }
 
   /**
-   * Follows the edits once more when every task has ended, so that an added task runs on the fleet, where the keys are.
-   * If the fleet is gone, the edits are left to the session that lands.
+   * Applies the plan's edits once more when every task has ended, so that an added task runs on the fleet, which
+   * has the models' keys. If no fleet worker is running, the edits are left to the session that lands.
    */
   async followLastEdits(): Promise<void> {
     if (this.rollout.state.fleetEnd || !(await this.#planEdits()).isStale) return;
@@ -232,11 +232,11 @@ export class Follower {
       if (!(await (await this.workflow()).noWorkersWarning())) await this.followEdits();
       return true;
     };
-    // The first look fails if the workflow closes just as it is asked to hold.
+    // Try twice: the first try fails if the workflow closes just as it is asked to stop starting tasks.
     if (!(await look().catch(fallBackTo(false)))) await look().catch(fallBackTo(false));
   }
 
-  /** Opens failed tasks again, with those that were skipped for them, and answers those that ask. Resolves with their ids. */
+  /** Opens failed tasks again, with those that were skipped for them, and answers tasks that have a question. Resolves with their ids. */
   async retry({ prompt, ...request }: RetryRequest): Promise<string[]> {
     const { rollout } = this;
     if (request.model) refuseIfUnknownProvider(request.model, this.deps.config, rollout.state);
@@ -281,7 +281,7 @@ export class Follower {
     return this.#polls.run(this.deps.close);
   }
 
-  /** No journal has the merge queue's wait, since a fleet worker with a full disk cannot write to one. */
+  /** Records the merge queue's wait for disk space from the workflow's status, since a full disk keeps it out of the journals. */
   #recordRoomWait({ roomWait }: RunStatus): void {
     const { rollout } = this;
     if (!roomWait) recordOutageEnd(ROOM_FOR_MERGES, rollout);
@@ -292,7 +292,7 @@ export class Follower {
       );
   }
 
-  /** Records a change while the workflow starts no task, and then hands the workflow the plan as it has become. */
+  /** Stops the workflow from starting tasks, calls `record` to record a change of the plan, and sends the workflow the new plan. */
   #changePlan(record: (begun: string[]) => Promise<void>): Promise<void> {
     return this.#polls.run(async () => {
       const workflow = this.status.isRunning ? await this.workflow() : undefined;

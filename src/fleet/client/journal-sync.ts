@@ -64,7 +64,7 @@ export class JournalSync {
     for (const { page } of await merges.journal.readTo(merges.journal.tipIn(fetched))) {
       const unended = page.verdicts.filter(({ task }) => !this.#facts(task).ending);
       const checkpoints = unended.map(({ checkpoint }) => checkpoint);
-      // A fetch reads the refs one by one, so it may get a task's journal from before a checkpoint, and the merge journal from after its merge.
+      // A fetch reads the refs one by one, so the merge journal may name a checkpoint that the task's fetched journal lacks.
       if ((await this.staging.present(checkpoints)).length < checkpoints.length)
         await this.staging.fetchCommits(checkpoints);
       for (const { task, checkpoint } of unended) await this.#copyTask(task, () => checkpoint);

@@ -68,12 +68,12 @@ export async function reattach(
     await follower.close();
     throw error;
   }
-  // The fleet needs nothing from this machine, but the landing does.
+  // Keep this machine awake for the landing, which happens here. The tasks would go on without it.
   const letSleep = state.terms.overnight ? await keepAwake(follower.toolEnv, follower.rollout.warn) : undefined;
   events.release();
 
   let landing: Run | undefined;
-  /** Resolves with undefined if only the landing is left, whose session has hooks of its own. */
+  /** Follows the run to its result. Resolves with undefined if only the landing is left, whose session runs the end hooks itself. */
   const followToEnd = async (): Promise<Result | undefined> => {
     const signal = AbortSignal.any([detach.signal, ...(options.signal ? [options.signal] : [])]);
     const ending = await follow(id, follower, signal, () => startRun(id, follower, options, true));

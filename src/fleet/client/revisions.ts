@@ -16,7 +16,7 @@ import type { Preflight } from '../../session/preflight.ts';
 import { recordSpawn } from '../../supervisor/agent-records.ts';
 import type { Revision } from '../git/revision.ts';
 
-/** How a plan is resolved for a fleet. Only its workers need the keys of the models, and it has no other hosts. */
+/** Resolves a plan's models and hosts for a fleet: models are not checked, since only fleet workers need keys, and hosts are refused. */
 export function fleetLookups(ownModel: string): Pick<ResolveContext, 'chooseModel' | 'checkHost'> {
   return {
     chooseModel: modelsAsNamed(ownModel),
@@ -29,8 +29,8 @@ export function fleetLookups(ownModel: string): Pick<ResolveContext, 'chooseMode
 }
 
 /**
- * Throws for a model that no fleet worker is likely to have, since each would hand its task back. Only they can check its key.
- * A provider or an agent that only they have in their config is known by the run's tasks that use it.
+ * Throws for a model whose provider or external agent is unknown, since every fleet worker would probably refuse its task. One that
+ * is missing from the local config still counts as known if a task of the run uses it. Keys are not checked here.
  */
 export function refuseIfUnknownProvider(model: string, config: Config, { agents }: SessionState): void {
   const agentOf = (name: string | null): string | false => name?.startsWith(AGENT_PREFIX) === true && agentNameIn(name);

@@ -9,7 +9,7 @@ export interface StoredEntry<Entry> {
   page: Entry;
 }
 
-/** The right to append to a journal, until a later attempt takes the journal over. */
+/** The right to append to a journal, until a later attempt at the activity takes the journal over. */
 export interface Lease<Entry> {
   /** Pushes an entry, the `kept` commits and the other `refs` atomically. Throws `Superseded` if the journal has been taken over. */
   append(page: Entry, kept: string[], refs?: Record<string, string>): Promise<string>;

@@ -74,7 +74,7 @@ async function runAttempt<T>(
       code === 'FleetUnavailable' || code === 'GitFailed' ? output && startOf(output, LONGEST_GIT_OUTPUT) : undefined;
     const text = redactor(config.secrets)([message, gitOutput, hint].filter(Boolean).join(' '));
     warn(`${run.id}: ${text}`);
-    // The workflow waits for the disk itself, since Temporal's retries do not follow the run's limit.
+    // The workflow itself waits for disk space, since Temporal's retries would ignore the run's `limits.outage_minutes`.
     if (subject === 'merge queue' && isDiskFull(thrown))
       throw ApplicationFailure.nonRetryable(`${name}: ${redactor(config.secrets)(message)}`, 'DiskFull');
     throw ApplicationFailure.retryable(`${name}: ${text}`, code);

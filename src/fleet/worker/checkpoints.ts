@@ -55,7 +55,7 @@ export class Checkpoints {
     this.#schedule(this.deps.intervalMs);
   }
 
-  /** Runs `change` between two checkpoints, and then takes one at once. */
+  /** Runs `change` while no checkpoint is being taken, and then takes one at once. */
   async around(change: () => Promise<void>): Promise<void> {
     await this.#mutex.run(change);
     this.#cancelTimer();
@@ -102,7 +102,7 @@ export class Checkpoints {
     const { state } = rollout;
     const progress = progressOf(state);
     const hasMovedOn = (): boolean => progressOf(state) !== progress;
-    // A task that ends during the backup takes its worktree away.
+    // The backup may fail because a task has ended meanwhile, and its worktree has been removed.
     const backups =
       progress === this.#backedUpProgress
         ? []

@@ -37,7 +37,7 @@ export class KeptFolders {
     for (const path of oldest ? [oldest.work, oldest.session] : []) await this.api.remove({ path });
   }
 
-  /** Takes a folder whose work has merged as it was submitted. The ignored files of any other could be in any state. */
+  /** Takes a kept folder whose submitted work has merged. In any other, the ignored files could be in any state. */
   take(): KeptFolder | undefined {
     const index = this.#kept.findLastIndex(({ task, checkpoint }) => {
       const verdict = this.merges.verdicts.get(task);

@@ -111,7 +111,7 @@ export class MergeActivity {
     );
     signal.throwIfAborted();
     await pushResults(lease, mergeSession, verdicts, endings);
-    // The tasks are done only once the push has succeeded, so only now may a `task_end` hook hear of it.
+    // The tasks are done only once the push has succeeded, so their endings, which run `task_end` hooks, are recorded only now.
     for (const ending of endings) session.rollout.appendNoWait(ending);
     return verdicts.filter(({ admission }) => 'commit' in admission).map(({ task }) => task);
   }
@@ -131,7 +131,7 @@ export class MergeActivity {
   async #leaseAndOpenSession(request: Terms, { epoch, isRetry }: Attempt): Promise<[Lease<MergeEntry>, MergeSession]> {
     const { merges, manifest } = this.checkout;
     const lease = await merges.journal.lease(epoch, isRetry, manifest.identity);
-    // A session knows only the tasks of the revision that it was opened on.
+    // A merge session knows only the tasks of the plan's revision that it was opened on, so a new revision needs a new session.
     if (this.#mergeSession?.revision !== request.revision) await this.close();
     if (this.#mergeSession?.session.stopped.aborted !== false) this.#mergeSession = await this.#open(request);
     await this.#mergeSession.session.rollout.synced();

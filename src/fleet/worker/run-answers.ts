@@ -10,14 +10,14 @@ interface Journals {
   catchUp(folder: string): Promise<Map<string, string>>;
 }
 
-/** Which models have answered a run. Each task has a session of its own, which alone cannot tell a fault from a wrong set-up. */
+/** Which models have replied to any task of a run. A task's own session sees too little to tell an outage from a wrong key. */
 export class RunAnswers implements OtherSessions {
   readonly answeredHere = new Set<string>();
   readonly #onRecord = new Set<string>();
 
   constructor(private readonly checkout: Journals) {}
 
-  /** Reads the tasks' journals, until one has a reply of the model. A remote that cannot be read shows none. */
+  /** Whether any task's journal has a reply from the model. False if the remote cannot be read. */
   async hasAnsweredAnywhere(model: string): Promise<boolean> {
     if (!this.#onRecord.has(model)) await this.#lookFor(model).catch(fallBackTo(undefined));
     return this.#onRecord.has(model);

@@ -31,7 +31,7 @@ export const KEEP_FILE = 'keep';
 /** How often to repack. Each task leaves a pack and some loose objects, and a thousand packs slow every git command. */
 const SESSIONS_BETWEEN_REPACKS = 50;
 
-/** A task's worktree can be reused only once its work has merged, and by then the job has begun another task. */
+/** Two folders are kept for each slot: a worktree is reusable only once its work has merged, and by then the slot has a new task. */
 const KEPT_FOLDERS_A_JOB = 2;
 
 export interface WorkerDeps {

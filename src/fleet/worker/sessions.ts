@@ -25,7 +25,7 @@ export interface WorkerSessionOptions
 export function launchOnWorker(launch: WorkerSessionOptions): Promise<Run> {
   const { ref, preflight, checkpoints, onRecord, otherSessions, ...options } = launch;
   const prepare: SessionLaunch['prepare'] = (session) => {
-    // The user is told by the machine that follows the run.
+    // The hooks that notify the user run on the machine that follows the run, and not here.
     session.hooks.mute();
     return launch.prepare(session);
   };

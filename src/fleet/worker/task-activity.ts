@@ -72,7 +72,7 @@ export class TaskActivity {
     const held = this.#task.after.flatMap((id) => merges.held.get(childOf(ROOT, id)) ?? []);
     const startPoint = { tip: merges.tip, held };
     await staging.copyToProject([startPoint.tip, ...held, ...earlier.flatMap(({ kept }) => kept)]);
-    // A task that has run before would take a kept worktree for the one that it had.
+    // Only a new task reuses kept folders. One that has run before would mistake the kept worktree for its own.
     this.#inherited = earlier.length === 0 ? checkout.keptFolders.take() : undefined;
     const ref = checkout.newSession({ folder: this.#inherited?.session });
     const checkpoints = new Checkpoints({
@@ -130,7 +130,7 @@ export class TaskActivity {
     return undefined;
   }
 
-  /** The user's retries of this task that are not among those on its record. */
+  /** The user's retries of this task that its session has not recorded yet. */
   #retriesAfter(recorded: { cause: string }[]): Revision['retries'] {
     const count = recorded.filter(({ cause }) => cause === 'user').length;
     return this.revision.retries.filter(({ task }) => task === this.#address).slice(count);
@@ -156,7 +156,7 @@ export class TaskActivity {
     budget.shared = budgetLease;
 
     const plan = await this.#localPlan(session);
-    // A task that has run before is opened again before its agent is restored. One that has not, once it is on record.
+    // A task that has run before must be reopened before its agent is restored. A new task's retries are recorded by the call below.
     this.#recordRetries(rollout);
     await restorer.restore(orchestrator);
     const { workspace, createDriver } = await (await orchestrator()).openUnscheduled(plan, startPoint);
@@ -237,7 +237,7 @@ export class TaskActivity {
     if (ending) return { status: ending.status === 'failed' ? 'failed' : 'cancelled', bill };
     if (status === 'cancelled' || !error) return { status: 'stopped', bill };
     // An outage or a wrong key may affect only this machine, so the error is thrown for Temporal to try another fleet worker.
-    // An outage that has been waited out in vain pauses the run.
+    // The run pauses instead if the money has run out, or if this session has already waited for the outage to end.
     const hasWaited = state.outages.size > 0;
     if (error.code !== 'BudgetExhausted' && error.code !== 'CreditExhausted' && !hasWaited)
       throw MycoError.fromJSON(error);

@@ -32,7 +32,7 @@ const MOST_UNDER_WAY = 1000;
 const MOST_EVENTS = 20_000;
 /** Before the workflow continues as new, it waits for its running tasks, but gives up if none ends for this long. */
 const DRAIN_TIMEOUT = '10 minutes';
-/** A hold ends by itself after this long, since the client that asked for it may have died. */
+/** After `hold`, tasks start again by themselves after this long, since the client may have died before it could call `revise`. */
 const HOLD_TIMEOUT = '1 minute';
 /** The default of `limits.outage_minutes`, for a run whose input does not have it. */
 const OUTAGE_MINUTES = 30;
@@ -117,7 +117,7 @@ export class PlanWorkflow {
   /** Why a task can no longer take a user command, or undefined if it still can. */
   whyTooLate(id: string): string | undefined {
     if (this.#merges.isMerging(id)) return 'is being merged';
-    // A held run takes the message for a task that is about to be retried.
+    // Between `hold` and `revise` an ended task still takes commands, since the client may be about to retry it with a message.
     return this.#hasEnded(id) && !this.#isHeld ? 'has already ended' : undefined;
   }
 
@@ -144,14 +144,17 @@ export class PlanWorkflow {
     this.budget.setLimit(terms.budgetUsd ?? Infinity);
   }
 
-  /** Starts no task, and does not end, until `revise`. Returns the tasks that have begun, which it is too late to change. */
+  /**
+   * Stops tasks from starting, and the workflow from ending, until `revise`. Returns the tasks that
+   * have begun and so cannot be edited.
+   */
   hold(): string[] {
     this.#isHeld = true;
     void condition(() => !this.#isHeld, HOLD_TIMEOUT).then((isReleased) => isReleased || this.revise(null));
     return [...this.#begun].filter((id) => this.#plan.progress.get(id) !== 'failed');
   }
 
-  /** Ends a hold, and goes on with the changed plan if there is one. The same change may come twice. */
+  /** Lets tasks start again after `hold`, with the changed plan if there is one. Safe to call twice with the same change. */
   revise(change: PlanChange | null): void {
     this.#isHeld = false;
     this.#changeCount++;
@@ -206,7 +209,7 @@ export class PlanWorkflow {
         return 'pending';
       } else if (result.status === 'requeued') {
         const needs = result.needs.filter((other) => this.#plan.progress.get(other) !== 'done');
-        // If the edges are refused, the task runs again at once, and finds that those tasks have not merged.
+        // If waiting for those tasks is not possible, the task runs again at once, and finds that they have not merged.
         if (needs.length === 0 || this.#plan.whyNotWaitFor(id, needs)) continue;
         this.#plan.addEdges(id, needs);
         return undefined;
@@ -236,7 +239,7 @@ export class PlanWorkflow {
       if (!isCancellation(error)) this.#pauseFor(pauseForFailure('the merge queue', error));
       return otherwise;
     };
-    // The first try has nothing around it, since one more `await` would reorder the commands of older histories.
+    // The first try is not inside `repeatUntilRoom`, since one more `await` would reorder Temporal's commands in older histories.
     try {
       return await this.#sharedScope.run(work);
     } catch (error) {

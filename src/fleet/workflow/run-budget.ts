@@ -1,6 +1,6 @@
 import type { BudgetRequest, Spend, Grant } from '../protocol.ts';
 
-/** While the free budget is this many times a request, twice the request is granted, so that the task asks less often. */
+/** While the free budget is at least this many times a request, twice the request is granted, so that the task asks less often. */
 const DOUBLE_GRANT_RATIO = 16;
 
 /** The budget held by the latest attempt at one task. */

@@ -13,7 +13,7 @@ export function lackOfRoomIn(error: unknown): string | undefined {
     : undefined;
 }
 
-/** Repeats `work`, which has met a full disk, until the wait runs out. The memo tells the client of the wait. */
+/** Repeats `work`, which has met a full disk, until it finds room or the wait runs out. The workflow's memo shows the client the wait. */
 export async function repeatUntilRoom<T>(work: () => Promise<T>, roomWait: RoomWait): Promise<T> {
   upsertMemo({ roomWait });
   try {
