@@ -7,11 +7,11 @@ import { MycoError, type Warn } from '../core/errors.ts';
 import { parseJson } from '../core/json.ts';
 import type { Redact } from '../core/secrets.ts';
 
-/** The most that GitHub gives. Gitea gives fewer, as many as its owner allows. */
+/** The most items on a page that GitHub allows. Gitea may give fewer, as its owner has configured. */
 export const PAGE_SIZE = 100;
 const MOST_RETRIES = 4;
 const MINUTE_MS = 60_000;
-/** GitHub's limits are by the hour. */
+/** The longest wait for a rate limit. GitHub's limits reset every hour. */
 const LONGEST_WAIT_MS = 65 * MINUTE_MS;
 const LONGEST_REASON = 300;
 
@@ -20,7 +20,7 @@ export interface ApiRequest {
   /** Relative to the root of the API, with any query. */
   path: string;
   body?: object;
-  /** Whether sending it twice does no harm. By default, that goes for all but a POST. */
+  /** Whether sending the request twice does no harm. The default is true for every method but POST. */
   isRepeatable?: boolean;
   etag?: string;
 }
@@ -86,7 +86,7 @@ export class ForgeApi {
     return this.#parse(request.path, await this.send(request, signal), schema);
   }
 
-  /** The items of every page. `pageSchema` gives those of one. */
+  /** The items of every page. `pageSchema` parses one page into its items. */
   async list<T>(path: string, pageSchema: z.ZodType<T[]>, signal?: AbortSignal): Promise<T[]> {
     const items: T[] = [];
     for await (const page of this.#pages(path, pageSchema, signal)) items.push(...page);
@@ -154,7 +154,7 @@ export class ForgeApi {
       const message = `${this.transport.site} refused ${nameOf(request)}: ${this.#reasonOf(response)}`;
       throw new ForgeRefusal(status, message, status === 401 ? this.transport.signInHint : undefined);
     }
-    // A full page may be unchanged although it is no longer the last, so pages with room are the only ones to keep.
+    // Cache only a page that is not full: a full page may be unchanged although a further page has been added.
     const isWhole = !headers.has('link') && (parseJson(response.text, z.array(z.unknown()))?.length ?? 0) < PAGE_SIZE;
     const isJson = headers.get('content-type')?.includes('json');
     if (request.method === 'GET' && headers.has('etag') && isJson && isWhole) this.#answers.set(request.path, response);
@@ -181,8 +181,8 @@ function nameOf({ method, path }: ApiRequest): string {
 }
 
 /**
- * Only the query of a Link header is used, so that it cannot lead the token elsewhere. Some of Gitea's lists give only
- * a total.
+ * The path of the next page, if any. Only the query of a Link header is used, so that the header cannot
+ * send the token elsewhere. Some of Gitea's lists have no such header, and give only a total.
  */
 function nextPage(path: string, headers: Headers, count: number): string | undefined {
   const [route, query] = path.split('?');
@@ -194,7 +194,7 @@ function nextPage(path: string, headers: Headers, count: number): string | undef
   return `${route}?${parameters.toString()}`;
 }
 
-/** How long to wait, if the answer is that of a rate limit. GitHub's GraphQL gives one with the status 200. */
+/** How long to wait, if the response reports a rate limit. GitHub's GraphQL API reports one with the status 200. */
 function rateLimitMs({ status, headers, text }: ApiResponse, retries: number): number | undefined {
   const retryAfter = headers.get('retry-after');
   const isSpent = headers.get('x-ratelimit-remaining') === '0';

@@ -61,11 +61,11 @@ export interface Forge {
    * their login.
    */
   checkAccess(signal?: AbortSignal): Promise<string>;
-  /** The repository that the head's is a fork of, as `OWNER/NAME`. */
+  /** The repository that `head.repository` is a fork of, as `OWNER/NAME`. */
   forkedFrom(signal?: AbortSignal): Promise<string | undefined>;
   /** The latest pull request from this branch, in any state. */
   findPullRequest(branch: string, signal?: AbortSignal): Promise<PullRequest | undefined>;
-  /** If one is already open from this branch, resolves with that. */
+  /** Opens a pull request. If one is already open from this branch, resolves with that one. */
   openPullRequest(branch: string, text: PullRequestText, signal?: AbortSignal): Promise<PullRequest>;
   readPullRequest(number: number, signal?: AbortSignal): Promise<PullRequest & PullRequestText>;
   updatePullRequest(number: number, text: Partial<PullRequestText>, signal?: AbortSignal): Promise<void>;

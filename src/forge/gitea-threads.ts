@@ -1,12 +1,10 @@
-/*
- * Gitea's API has no threads. Its pages show the comments on one line of one file as a conversation, and so does this.
- */
+/* Builds review threads for Gitea, whose API has none. The comments on one line of one file are one thread, as on Gitea's pages. */
 import * as z from 'zod';
 import { PAGE_SIZE, type ForgeApi } from './api.ts';
 import type { ReviewThread } from './forge.ts';
 import { commentSchema, reviewCommentOf, reviewSchema, threadsOfWhole } from './shared-api.ts';
 
-/** The text of an approval asks for nothing. */
+/** The states of the reviews whose text may ask for a change. An approval's text does not. */
 const REVIEWS_THAT_ASK = ['COMMENT', 'REQUEST_CHANGES'];
 
 const giteaReviewSchema = reviewSchema.extend({ dismissed: z.boolean(), comments_count: z.int() });
@@ -65,7 +63,7 @@ export async function replyOnGitea(
   const post = async (path: string, body: object): Promise<void> => {
     await api.send({ method: 'POST', path: `${pull.base}/${path}`, body }, signal);
   };
-  // Sending a review would also send the one that the user is still writing.
+  // Use a plain comment if the user has a pending review, since posting a review would submit that one too.
   if (!place || (await reviewsOf(api, pull, signal)).some(({ state }) => state === 'PENDING'))
     return post(`issues/${pull.number}/comments`, { body: text });
   const [, newLine, oldLine] = id.split(':');

@@ -8,9 +8,9 @@ import { failingPartOf } from './job-log.ts';
 import * as shared from './shared-api.ts';
 
 const ALL = `limit=${PAGE_SIZE}`;
-/** A draft is a pull request whose title starts so. */
+/** Gitea treats a pull request as a draft if its title has this prefix. */
 const DRAFT_PREFIX = /^(WIP:|\[WIP\]) */i;
-/** The end of the link that a job of Gitea Actions gives its status. */
+/** Matches the end of the link in a commit status that comes from a job of Gitea Actions. */
 const JOB_PAGE = /\/actions\/runs\/\d+\/jobs\/\d+$/;
 
 const loginSchema = z.object({ login: z.string() });
@@ -41,8 +41,8 @@ export class Gitea implements Forge {
   async checkAccess(signal?: AbortSignal): Promise<string> {
     const login = await this.#signedIn(signal);
     await shared.checkRepositories(this.api, this.target, login, signal);
-    // Gitea does not tell a token's scopes. It checks them before the body, so an empty request shows them
-    // and makes nothing.
+    // Gitea does not report a token's scopes, but it checks them before it reads a request's body.
+    // So an empty request tests the token and creates nothing.
     const probe = { method: 'POST', path: `${this.#base}/pulls`, body: {}, isRepeatable: true } as const;
     await this.api.send(probe, signal).catch(fallBackTo(undefined, refusedWith(422)));
     return login;
@@ -64,7 +64,7 @@ export class Gitea implements Forge {
       this.api.find(`${this.#base}/pulls?state=${state}&${ALL}`, z.array(giteaPullSchema), isFromBranch, signal);
     const open = await newest('open');
     if (open) return shared.pullRequestOf(open);
-    // The lookup by branches gives only the oldest match, but it saves reading all closed ones when there is none.
+    // The lookup by branches gives only the oldest match, but if it finds none, the closed pull requests need not be read.
     const ends = [base.branch, shared.headLabel(this.target, branch)].map(encodeURIComponent).join('/');
     const oldest = await this.api
       .get(`${this.#base}/pulls/${ends}`, shared.pullSchema, signal)
@@ -102,7 +102,7 @@ export class Gitea implements Forge {
     return latest
       .filter(({ status }) => status === 'failure' || status === 'error')
       .map(({ id, context, description, target_url }) => ({
-        // Statuses are numbered for each commit.
+        // Status ids are unique only within one commit.
         id: `${commit}-${id}`,
         name: context,
         summary: description,
@@ -116,13 +116,13 @@ export class Gitea implements Forge {
     // Forgejo and older versions of Gitea lack these routes, and Gitea 1.25 lists runs only for a repository's owner.
     const ifRefused = fallBackTo(undefined, refusedWith(401, 403, 404));
     const id = await this.#jobIdOf(check, page, signal).catch(ifRefused);
-    // The job's page has a link to its log, which is open to all if the repository is public.
+    // With no job id, use the log's link on the job's web page, which anyone can read if the repository is public.
     const path = id ? `${this.#base}/actions/jobs/${id}/logs` : `../../${this.target.base.repository}${page}/logs`;
     const log = await this.api.send({ method: 'GET', path }, signal).catch(ifRefused);
     return log?.text && !log.headers.get('content-type')?.includes('html') ? failingPartOf(log.text) : undefined;
   }
 
-  /** A job's page has the numbers that people see, and the API wants an id. */
+  /** Finds the API's id for a job. The address of the job's page has only the numbers that people see. */
   async #jobIdOf(check: FailedCheck, page: string, signal?: AbortSignal): Promise<number | undefined> {
     const [commit] = check.id.split('-');
     const path = `${this.#base}/actions/runs`;
@@ -151,11 +151,11 @@ export class Gitea implements Forge {
     return answer ?? this.#isSeenToWrite(login, signal);
   }
 
-  /** Only a repository's admin may ask for another's permission. Others must tell it from what they can see. */
+  /** Infers write access from the repository's assignees and teams, since only an admin may ask for another user's permission. */
   async #isSeenToWrite(login: string, signal?: AbortSignal): Promise<boolean> {
     const assignees = await this.api.get(`${this.#base}/assignees`, z.array(loginSchema), signal);
     if (!assignees.some((user) => user.login === login)) return false;
-    // A person's repository has no teams, and only writers can be assigned. An organization's readers can be too.
+    // In a personal repository, which has no teams, only writers can be assigned. In an organization's, readers can be too.
     const teams = await this.api
       .get(`${this.#base}/teams`, teamsSchema, signal)
       .catch(fallBackTo([], refusedWith(405)));

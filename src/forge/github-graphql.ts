@@ -4,7 +4,7 @@ import { ForgeRefusal, PAGE_SIZE, type ForgeApi } from './api.ts';
 
 const answerSchema = z.object({ errors: z.array(z.object({ message: z.string() })).optional() }).loose();
 
-/** Every query and mutation here is safe to repeat. */
+/** Sends a GraphQL request as repeatable, since every query and mutation in this file is safe to repeat. */
 async function graphql<T>(
   api: ForgeApi,
   body: { query: string; variables?: object },
@@ -18,7 +18,7 @@ async function graphql<T>(
   throw new ForgeRefusal(200, `GitHub refused a query: ${errors?.[0]?.message ?? 'its answer has another form.'}`);
 }
 
-/** REST's `/user` refuses the token of a workflow or an app. */
+/** The signed-in login. GraphQL is used because REST's `/user` refuses the token of a workflow or an app. */
 export async function viewerLogin(api: ForgeApi, signal?: AbortSignal): Promise<string> {
   const schema = z.object({ viewer: z.object({ login: z.string() }) });
   return (await graphql(api, { query: 'query { viewer { login } }' }, schema, signal)).viewer.login;

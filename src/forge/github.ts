@@ -8,11 +8,9 @@ import { failingPartOf } from './job-log.ts';
 import * as shared from './shared-api.ts';
 
 const ALL = `per_page=${PAGE_SIZE}`;
-/** A run that was cancelled, or that waits for someone's approval, says nothing about the code. */
+/** The conclusions that count as failed. A run that was cancelled, or waits for approval, says nothing about the code. */
 const FAILURES = ['failure', 'timed_out'];
-/**
- * The text of an approval asks for nothing, a dismissed review no longer counts, and a pending one has not been sent.
- */
+/** The states of the reviews whose text may ask for a change: not an approval, a dismissed review or one that is still pending. */
 const REVIEWS_THAT_ASK = ['COMMENTED', 'CHANGES_REQUESTED'];
 
 const githubPullSchema = shared.pullSchema.extend({ node_id: z.string(), draft: z.boolean().default(false) });
@@ -76,7 +74,7 @@ export class GitHub implements Forge {
 
   openPullRequest(branch: string, text: PullRequestText, signal?: AbortSignal): Promise<PullRequest> {
     const { head, base } = this.target;
-    // The owner in the label does not tell an organization's repository from its own fork of that.
+    // `OWNER:BRANCH` is ambiguous if a repository and its fork have the same owner, so the fork must then be named too.
     const isOwnFork =
       shared.isFromFork(this.target) && shared.ownerOf(head.repository) === shared.ownerOf(base.repository);
     const ends = {
@@ -185,7 +183,7 @@ export class GitHub implements Forge {
       .catch(fallBackTo(false, refusedWith(404)))
       .catch(fallBackTo(undefined, refusedWith(403)));
     if (answer !== undefined) return answer;
-    // Only who may push may ask that, and a contributor with a fork may not.
+    // GitHub shows permissions only to users who may push, so a contributor with a fork has to infer them.
     const { repository } = this.target.base;
     if (login.toLowerCase() === shared.ownerOf(repository).toLowerCase()) return true;
     if (this.#number === undefined) return false;
@@ -203,7 +201,7 @@ function isBot(login: string): boolean {
   return login.endsWith('[bot]');
 }
 
-/** Some of GitHub's plans have no drafts in private repositories. */
+/** Whether GitHub has refused a draft, as it does for private repositories on some pricing plans. */
 function lacksDrafts(thrown: unknown): boolean {
   return thrown instanceof ForgeRefusal && /draft pull requests are not supported/i.test(thrown.message);
 }

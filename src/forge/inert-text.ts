@@ -1,12 +1,12 @@
 /*
- * Makes a model's text safe to post. Forges look for mentions and references after they have read the Markdown, so no
- * escape stops them. An invisible character inside each does.
+ * Makes a model's text safe to post. Forges look for mentions and references after they have parsed the
+ * Markdown, so a Markdown escape does not stop them. An invisible character inside each one does.
  */
 import { stripVTControlCharacters } from 'node:util';
 
 const JOINER = '\u2060';
 
-/** The start of each thing that a forge acts on. The joiner goes after it. */
+/** Matches the start of each thing that a forge acts on. The invisible `JOINER` is put after the match. */
 const TRIGGERS = [
   /@(?=\S)/g, // a person or a team
   /[#!&%$](?=`?\d)/g, // an issue or a pull request; on GitLab also an epic, a milestone or a snippet

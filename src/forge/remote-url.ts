@@ -31,7 +31,7 @@ const SECOND_NAME = /^(?:www|ssh|altssh)\.(?=git(?:hub|lab)\.com$)/;
 /** `[USER@]HOST:PATH`. Git takes it for a folder if a slash comes before the colon. */
 const SCP_STYLE = /^(?:[^/@]*@)?(\[[^\]/]+\]|[^/:@]+):(?!\/\/|:)(.*)$/;
 
-/** Undefined for a folder, and for an address that only a remote helper understands. */
+/** Parses a remote's address. Undefined for a folder, and for an address that only a remote helper understands. */
 export function parseRemoteUrl(text: string): RemoteUrl | undefined {
   const [, scpHost, scpPath] = SCP_STYLE.exec(text) ?? [];
   const url = URL.parse(scpHost ? `ssh://${scpHost}/${scpPath}` : text);
@@ -50,8 +50,8 @@ export function kindOfHost(host: string, env: NodeJS.ProcessEnv): Kind | undefin
 }
 
 /**
- * `[forge]`, unless it is plainly about another forge. A user's config for their own server must not apply to
- * github.com.
+ * The `[forge]` settings, or none if they are plainly for another forge. A user's config for their
+ * own server must not apply to github.com.
  */
 export function forgeSettingsFor(host: string | undefined, settings: ForgeSettings): ForgeSettings {
   const kind = PUBLIC_HOSTS.get(host ?? '');

@@ -4,7 +4,7 @@ import { fallBackTo, MycoError } from '../core/errors.ts';
 import { refusedWith, type ForgeApi } from './api.ts';
 import type { ForgeTarget, PullRequest, ReviewComment, ReviewThread } from './forge.ts';
 
-/** A deleted account has no user. */
+/** An author, who is null if the account has been deleted. */
 const userSchema = z.object({ login: z.string() }).nullish();
 const textSchema = z
   .string()
@@ -49,7 +49,7 @@ export function reviewCommentOf(kind: string, comment: z.infer<typeof commentSch
   return { id: `${kind}-${id}`, author: user?.login ?? '', text: body, url: html_url };
 }
 
-/** A thread for each text about the whole pull request. */
+/** Makes a thread of each comment or review that is about the whole pull request, and not about a line. */
 export function threadsOfWhole(kind: string, comments: z.infer<typeof commentSchema>[]): ReviewThread[] {
   return comments
     .filter(({ body }) => body.trim())

@@ -47,7 +47,7 @@ function pushRemote({ remotes, setting }: Checkout, branch: string, asked: strin
     asked,
     setting(`branch.${branch}.pushremote`),
     setting('remote.pushdefault'),
-    // Git would push to `upstream` too, but who has that and `origin` means to push to their fork.
+    // Git would push to a tracked `upstream`, but a user who also has `origin` means to push to that fork.
     tracked === 'upstream' ? 'origin' : undefined,
     tracked,
     'origin',
@@ -68,7 +68,7 @@ async function baseOf(checkout: Checkout, head: RemoteRepository, branch: string
   const parent = own.repository === head.repository ? await parentOf(checkout, head, branch) : undefined;
 
   let fallback: ForgeTarget['base'] | undefined;
-  // A branch that tracks one which only the fork has is merged into that.
+  // A fork's parent is tried first. If only the fork has the tracked branch, the pull request goes to the fork.
   for (const place of parent ? [parent, ...(tracked ? [tracked] : [])] : [own]) {
     const { present, defaultBranch } = await branchesOfRemote(git, place.remote, wanted, config);
     if (present[0]) return { ...place, branch: present[0] };
@@ -85,12 +85,12 @@ async function onSameForge(
   remote: string | undefined,
 ): Promise<RemoteRepository | undefined> {
   const place = remote === undefined ? undefined : await repositoryOfRemote(git, remote, 'fetch', config);
-  // One forge can have two origins, since an ssh address tells neither the site's port nor its scheme.
+  // Compare only the host names, since an ssh address tells neither the site's port nor its scheme.
   const hostOf = (site = ''): string | undefined => URL.parse(site)?.hostname;
   return hostOf(place?.site) === hostOf(head.site) ? place : undefined;
 }
 
-/** The repository that the head's is a fork of. */
+/** The repository that `head` is a fork of, if any. */
 async function parentOf(
   checkout: Checkout,
   head: RemoteRepository,

@@ -38,7 +38,8 @@ export async function withholdForgeTokens(config: Config, git: Git): Promise<voi
 }
 
 /**
- * `actions/checkout` writes its token to the config of each submodule too. A setting from the environment has no file.
+ * The tokens in git's config, each with its file unless it comes from the environment. Submodules
+ * are read too, since `actions/checkout` writes its token to the config of each.
  */
 async function tokensInGitConfig(git: Git): Promise<{ token: string; file?: string }[]> {
   const list = 'git config --list --show-origin -z';
@@ -64,10 +65,7 @@ function credentialsIn(entry: string): string[] {
   return [...inUrls, ...inUrls.map((token) => unescape(token)), value ?? '', decoded].filter(Boolean);
 }
 
-/**
- * The token in `USER:TOKEN`, `TOKEN:x-oauth-basic` or `TOKEN`. A name alone is taken for a token only if it is as long
- * as one.
- */
+/** The token in `USER:TOKEN`, `TOKEN:x-oauth-basic` or `TOKEN`. A user name counts as a token only if it is long enough. */
 function tokenOf(userInfo: string): string {
   const [user = '', ...rest] = userInfo.split(':');
   const password = rest.join(':');

@@ -7,7 +7,7 @@ const LONGEST_OPTION_BYTES = 65_000;
 
 /** The arguments of a `git push` that opens a merge request on GitLab, or updates the one that is open. */
 export function mergeRequestArguments({ base }: ForgeTarget, { title, body, isDraft }: PullRequestText): string[] {
-  // No option may hold a newline. GitLab turns `\n` in a description into one, so a `\n` of the text is kept apart.
+  // A push option cannot hold a newline. GitLab turns `\n` into one, so a literal `\n` in the text gets an invisible character inside.
   const description = body.replaceAll('\\n', '\\\u2060n').replace(/\r\n?|\n/g, '\\n');
   const options = [
     'create',

@@ -5,15 +5,15 @@ import { hasRoom } from '../hosts/disk-room.ts';
 import type { HostApi } from '../hosts/protocol.ts';
 
 const TIMEOUT_SECONDS = 1800;
-/** A line of git's own or its sandbox's, and not of a hook that it runs. */
+/** Matches an error line from git itself or its sandbox, as opposed to the output of a hook. */
 const GIT_ERROR = /^(fatal|error|cp|sh|bwrap): |^\S*\.git\b/;
-/** Git gives no cause when it has made a file and cannot write to it, which is what a full disk does. */
+/** Git's errors for a file that it has created but cannot write. They name no cause, and are taken to mean a full disk. */
 const UNWRITTEN_FILE = /: (couldn't write '.*\.lock'$|unable to write file |failed to write new configuration file )/;
-/** Other failures to write may be due to a lock or a signature, so the disk is asked. */
+/** Git's other failures to write. A lock or a signature may cause these too, so the disk is tested for room. */
 const UNWRITTEN = /\b(unable to|could not|couldn't|cannot|failed to) write\b/i;
 
 const NO_HOOKS = ['-c', 'core.hooksPath=/dev/null', '-c', 'core.fsmonitor=false'];
-/** A confined agent can make any folder look like a bare repository, whose config git would then obey. */
+/** Stops git from discovering bare repositories: a sandboxed agent can make any folder look like one, whose config git would obey. */
 const NO_BARE = ['-c', 'safe.bareRepository=explicit'];
 /** Git commands that run no hook, and must report the user's real settings. */
 const READS_SETTINGS = ['config', 'rev-parse'];
@@ -94,7 +94,7 @@ export class Git {
     signal?.throwIfAborted();
     if (exitCode !== 0 && (await this.#lacksRoom(stderr)))
       throw new MycoError('DiskFull', `git has no room on the disk of ${this.folder}.`, { output: stderr });
-    // A kept git prints only acknowledgements, which would clutter an error.
+    // A git that is kept running (see `answerEnd`) prints only acknowledgements on stdout, which would clutter an error.
     const output = input.answerEnd ? stderr : `${stdout}${stderr}`;
     return { ok: exitCode === 0, exitCode, stdout, output: output.trim() };
   }
@@ -137,7 +137,7 @@ export class Git {
 
   /** The paths that differ from HEAD, including untracked files. */
   async uncommitted(): Promise<string[]> {
-    // To look inside a nested repository, git would obey that one's config.
+    // Where hooks are off, do not look inside a nested repository, since git would obey its config.
     const nested = this.runsHooks ? [] : ['--ignore-submodules=dirty'];
     const entries = await this.list([
       'status',

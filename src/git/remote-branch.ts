@@ -1,7 +1,7 @@
 import { MycoError } from '../core/errors.ts';
 import type { Git, GitResult } from './git.ts';
 
-/** ssh may not ask at the terminal either, or the check before a run would pass where the push at its end cannot. */
+/** Stops git and ssh from prompting. Otherwise the check before a run could pass with a prompt that no one answers at the final push. */
 const NO_PROMPTS = { GIT_TERMINAL_PROMPT: '0', GCM_INTERACTIVE: 'never', SSH_ASKPASS_REQUIRE: 'force' };
 /** Overrides the settings with which a push or a fetch would carry more than the one branch. */
 const ONLY_THE_BRANCH = {
@@ -9,7 +9,7 @@ const ONLY_THE_BRANCH = {
   fetch: ['--no-tags', '--no-recurse-submodules', '--no-write-fetch-head', '--no-auto-maintenance'],
 };
 
-/** How curl and ssh say that a remote is down. The words around each keep a hook's own output from matching. */
+/** How curl and ssh say that a remote is down. Each pattern includes the surrounding words, so that a hook's output does not match. */
 const SIGNS_OF_OUTAGE = [
   /': (?:Could not resolve|Failed to connect|Empty reply|Recv failure|Send failure|(?:Operation|Connection) timed out)/,
   /': The requested URL returned error: (?:429|5\d\d)/,

@@ -5,12 +5,12 @@ import { copyFileBetweenHosts, type HostPath } from '../hosts/copy-between-hosts
 import type { Host } from '../hosts/host.ts';
 import type { Git } from './git.ts';
 
-/** A smaller pack is unpacked, as `git fetch` does, since each pack slows every later git command. */
+/** A pack with fewer objects than this is unpacked, as `git fetch` does, since each pack slows every later git command. */
 const FEWEST_KEPT_PACKED = 100;
 
 const PACK = ['pack-objects', '--revs', '--thin', '--delta-base-offset', '--quiet', '--stdout'];
 const KEEP_PACKED = ['index-pack', '--fix-thin', '--stdin'];
-/** The rollout is about to name the commit, so its objects must be on disk, as those of a pack are. */
+/** Unpacks with fsync, as git writes a pack: the rollout is about to name the commit, so its objects must be on disk. */
 const UNPACK = ['-c', 'core.fsync=loose-object', '-c', 'core.fsyncMethod=batch', 'unpack-objects', '-q'];
 
 export interface RepoOnHost {

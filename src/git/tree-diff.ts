@@ -20,7 +20,7 @@ export interface ChangedEntry {
   after: TreeEntry | undefined;
 }
 
-/** The latest diffs of each repository. Several steps of a task ask for the same one, and that of two ids never changes. */
+/** Caches each repository's latest diffs. Several steps of a task ask for the same diff, and one between two ids never changes. */
 const keptDiffs = new WeakMap<Git, Map<string, ChangedEntry[]>>();
 
 export async function diffCommits(git: Git, from: string, to: string): Promise<ChangedEntry[]> {

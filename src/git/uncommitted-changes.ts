@@ -8,7 +8,7 @@ import { Git } from './git.ts';
 const MOST_NEW_FILES = 200;
 const CHARS_OF_EACH_GROUP = 400_000;
 
-/** git takes a file over the threshold for binary, and so does not print it. */
+/** Settings for each diff. git treats a file above `core.bigFileThreshold` as binary, and so does not print it. */
 const SETTINGS = [
   '-c',
   'core.fsmonitor=false',
@@ -17,7 +17,7 @@ const SETTINGS = [
   '-c',
   'diff.suppressBlankEmpty=false',
 ];
-/** The same form whatever the user's config says, and with none of the programs that it may name for diffs. */
+/** Flags that fix the diff's format whatever the user's config says, and turn off any diff programs that it names. */
 const FORM = '-U3 --no-color --no-ext-diff --no-textconv --submodule=short --src-prefix=a/ --dst-prefix=b/'.split(' ');
 const DIFF_NEW_FILES = `for file; do git ${SETTINGS.join(' ')} diff --no-index ${FORM.join(' ')} -- /dev/null "$file"; done`;
 
@@ -41,7 +41,7 @@ export async function readUncommittedChanges(inFolder: Git): Promise<Uncommitted
   const git = new Git(inFolder.api, top, inFolder.env);
   const [staged, unstaged, newPaths, unmerged] = await Promise.all([
     git.run([...SETTINGS, 'diff', '--cached', '--find-renames', ...FORM]),
-    // Unlike `git diff`, this never writes the index. To look inside a submodule, git would obey that one's config.
+    // Unlike `git diff`, `diff-files` never writes the index. It must not look inside a submodule, whose config git would obey.
     git.run([...SETTINGS, 'diff-files', '--ours', '--ignore-submodules=dirty', ...FORM]),
     git.list([...SETTINGS, 'ls-files', '-z', '--others', '--exclude-standard']),
     git.list([...SETTINGS, 'ls-files', '-z', '--unmerged']),

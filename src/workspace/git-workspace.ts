@@ -45,7 +45,7 @@ export class GitWorkspace implements Workspace {
     private readonly start: Head,
     readonly warnings: string[],
   ) {
-    // A plan outside the repository is read where it is, so it cannot be shown without its `accept`.
+    // A plan outside the repository is not copied, so its `accept` could not be removed. If it has one, workers are not shown the plan.
     const outside = options.plansWithAccept.includes(options.planFile ?? '') ? undefined : options.planFile;
     const { plan = outside, documents } = project.copiedFiles;
     this.documents = [...new Set([...(plan ? [plan] : []), ...documents])];
@@ -106,7 +106,7 @@ export class GitWorkspace implements Workspace {
     await this.#hostRepos.on(host);
   }
 
-  /** The worktrees are on the repository's host. Their packages are installed once the base is checked. */
+  /** Makes worktrees in advance, on the repository's host. Their packages are installed only if the base check has finished. */
   prepareWorktrees(count: number): void {
     const { branches, env } = this.options;
     const context: CommandContext | undefined = this.queue.facts?.checked && { stage: 'ahead', env };
@@ -130,7 +130,7 @@ export class GitWorkspace implements Workspace {
       startPoint,
     };
     const branch = `${branches}/tasks/${task.id}`;
-    // The new try is about to take over the task's branch.
+    // This retry is about to take over the task's branch, so the earlier try's work gets a branch of its own.
     const { earlier } = this.project.rollout.state.task(task.address).retries.at(-1) ?? {};
     if (earlier) await this.project.repository.setBranch(branch + EARLIER, earlier);
     return TaskWorktree.open(deps, task, branch, signal);
@@ -164,7 +164,7 @@ export class GitWorkspace implements Workspace {
     if (!this.#isForUser || hasUserCommits || !isDue) return undefined;
 
     if (isAnyPostponed) this.#mergeGate.forgetAll();
-    // Seldom does a task follow, so the time that the check takes is used to clear up.
+    // A task seldom runs after the fresh check, so the idle worktrees are removed while it runs.
     const removal = this.worktrees.removeIdle();
     const result = await this.#freshCheck(signal)
       .run(tip)

@@ -49,7 +49,7 @@ export function folderLeftovers(work: string, state: SessionState | undefined): 
   const isWorkingIn = ({ started, ending }: TaskFacts, folder: string): boolean =>
     isResumable && !ending && started?.folder === folder;
   const reasonToKeep = (folder: string, name: string): string | undefined => {
-    // A `+` in the name means that myco set the folder aside: it has edits to uncommitted documents, or is a broken worktree.
+    // A `+` in the name means that myco moved the folder aside: it has edits to uncommitted documents, or is a broken worktree.
     if (!state || name.includes('+') || tasks.some(({ ending }) => ending?.folder === folder)) return UNMERGED;
     if (tasks.some((task) => isWorkingIn(task, folder))) return UNMERGED;
     return name === COPIES_FOLDER && isResumable ? NEEDED : undefined;

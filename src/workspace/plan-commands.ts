@@ -43,7 +43,7 @@ export interface CommandContext {
 
 /** Runs a plan's `setup`, gate and `run` commands, and writes a `check` record for each. */
 export class PlanCommands {
-  /** Also judges the user's git hooks. */
+  /** Tells a full disk from a command that only prints that error. Used for the user's `pre-commit` hook too. */
   readonly diskComplaints = new DiskComplaints();
   readonly #gateSlots: Semaphore;
   readonly #lock = new GateLock();

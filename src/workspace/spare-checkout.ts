@@ -8,7 +8,7 @@ import type { KeptWorktree, Worktree } from './worktree/worktree.ts';
 
 export const SPARE_FOLDER = 'spare';
 
-/** A checkout for work that must not hold up the merge queue, and whose changes go nowhere. It has one user at a time. */
+/** A checkout for commands that must not hold up the merge queue, and whose changes are discarded. One caller uses it at a time. */
 export class SpareCheckout {
   readonly repository: Repository;
   readonly #checkouts: MergeGate;
@@ -46,7 +46,7 @@ export class SpareCheckout {
     }, signal);
   }
 
-  /** The checkout on the repository's host, for a later session to `adopt`, unless it would be made anew. */
+  /** The checkout on the repository's host, for a later session to `adopt`. Undefined if it may have build output. */
   keep(): KeptWorktree | undefined {
     return this.#mayHaveBuildOutput ? undefined : this.#checkouts.keep(this.repository.host);
   }

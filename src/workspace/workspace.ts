@@ -41,7 +41,7 @@ export interface WorkspaceOptions {
   /** The root of the user's checkout. */
   userCheckout: string;
   planFile: string | undefined;
-  /** The gate of the merged whole. */
+  /** The command that the plan's merged work must pass as a whole. */
   accept?: string;
   /** Rewords the message of each commit that merges. */
   reword?: (message: string) => string;
@@ -134,7 +134,7 @@ export interface TaskCheckout {
   accept(): Promise<{ commit?: string; empty: boolean }>;
 }
 
-/** What has come of trying `setup`, the gate and the hooks before any task has run. */
+/** The result of the base check, which tries `setup`, the gate and the hooks before any task runs. */
 export type BaseResult = Omit<EntryOf<'plan.checked'>, 'type' | 'plan'>;
 
 /** The integration branch without the work that fails in a fresh checkout. */

@@ -19,7 +19,7 @@ export interface Submission {
   task: TaskRef;
   head: string;
   message: string;
-  /** Whether those gates passed with no ignored file to lean on, other than the `harmless` ones. */
+  /** Whether those gates passed without relying on any ignored file, other than the `harmless` ones. */
   isHermetic: (harmless?: () => Promise<string[]>) => Promise<boolean>;
   /** Task commits in this work that the session has no record of, because another session made them. */
   taskCommits?: string[];
@@ -34,7 +34,7 @@ export type MergeResult = { commit: string; isHeld?: boolean } | MergeFailure;
 
 /** What a task needs of the merge queue. */
 export interface Queue extends Pick<MergeQueue, 'tip' | 'submit'> {
-  /** Does whatever a crash has left undone of a merge that is on record. */
+  /** Finishes a merge that is in the rollout, but that a crash cut short. */
   restore(signal: AbortSignal): Promise<void>;
   /** Absent for a spawned child, which cannot be postponed. */
   failsFresh?: MergeQueue['failsFresh'];

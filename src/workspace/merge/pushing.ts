@@ -59,7 +59,7 @@ async function advanceIfPasses(pushing: Pushing, commit: string, merges?: string
   throw unpushed(pushing, `it does not pass ${how}. ${error.message.replace(/\.$/, '')}`, error.output);
 }
 
-/** No gate runs on this commit, as none does after a landing has ticked the user's file. */
+/** Adds a commit that ticks the plan's boxes. No gate runs on it, just as none runs after a landing ticks them in the user's file. */
 async function commitTicks({ repository, queue, tick }: Pushing, signal: AbortSignal): Promise<void> {
   const tree = await tick(queue.tip);
   if (tree === (await repository.treeOf(queue.tip))) return;

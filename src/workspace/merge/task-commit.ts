@@ -21,7 +21,7 @@ export interface MergedWork {
   message: string;
   /** Task commits among the work that are genuine, though the session has no record of them. */
   taskCommits: string[];
-  /** The commit of a pull request's base that the work merges in. The task's commit is then that merge, and nothing else is kept. */
+  /** The commit of a pull request's base that the work merges in. The task commit is then that merge, and no other commit is kept. */
   merges?: string;
   signal: AbortSignal;
 }
@@ -40,7 +40,7 @@ export async function commitTask(
   const held = [...rollout.state.tasks.values()].flatMap(({ wasHeld, mergedAs, address }) =>
     wasHeld && mergedAs && parentOf(address) === project.owner ? mergedAs : [],
   );
-  // Held work has already been reworded and signed, and commits that a remote has are not the worker's.
+  // Leave out held work, which has already been reworded and signed, and commits that a remote has, which are not the worker's.
   const isMerge = all.some(({ id, parents }) => parents.length > 1 || held.includes(id));
   const own = isMerge ? await commitsIn(repository, [head, '--not', onto, ...held, '--remotes']) : all;
   const examples = examplesIn(own);

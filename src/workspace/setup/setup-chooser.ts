@@ -51,7 +51,10 @@ export class SetupChooser {
     return setup ? setup !== NO_SETUP : this.#commands.length > 0;
   }
 
-  /** Chooses for a worktree. If its `commit` is known, a diff with a `previous` one often spares a reading of its whole index. */
+  /**
+   * Chooses the `setup` for a worktree. If `commit` has the same inputs as `previous`, that choice
+   * is reused, and the index is not read.
+   */
   async choose(git: Git, commit?: string, previous?: string): Promise<ChosenSetup | undefined> {
     if (!this.mayBeNeeded) return undefined;
     if (!commit) return this.#chooseByIndex(git);

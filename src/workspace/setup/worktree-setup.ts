@@ -55,7 +55,7 @@ export class WorktreeSetup {
     return command === undefined || inputs === undefined ? undefined : { command, inputs, isInferred, mayHaveBuilt };
   }
 
-  /** Takes a run of an earlier session as the last. */
+  /** Takes a `setup` that an earlier session ran in this worktree as the last run. */
   restore({ command, inputs, isInferred, mayHaveBuilt }: FinishedSetup): void {
     this.command = command;
     this.isInferred = isInferred;

@@ -5,7 +5,7 @@ import type { Git } from '../../git/git.ts';
 
 /** An empty file in the copy of `.git`, whose modification time says when the copy was taken. */
 const TIMESTAMP_FILE = 'myco-set-up';
-/** Where `.git` keeps the branch of the worktree's first task, which no later task has a use for. */
+/** Where `.git` keeps the branch of the worktree's first task. It is removed from the copy, since no later task needs it. */
 const TASK_BRANCHES = ['refs/heads/myco', 'logs/refs/heads/myco'];
 /** More paths than this would not fit on the command line of `find`. */
 const MOST_PATHS_TO_WATCH = 2000;
@@ -26,7 +26,7 @@ export class CleanState {
   ) {}
 
   static async take(git: Git, ignored: string[]): Promise<CleanState> {
-    // The copy has any link that `setup` has put in `.git`.
+    // `setup` may have put a symlink in `.git`, so the writes below are limited to the copy's folder.
     const within = cleanStateFolder(git.folder);
     await copy(git, posix.join(git.folder, '.git'), within);
     await Promise.all(TASK_BRANCHES.map((name) => git.api.remove({ path: posix.join(within, name), within })));

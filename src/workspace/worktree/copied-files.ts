@@ -20,7 +20,10 @@ const COPY_SECONDS = 600;
 const listSchema = z.object({
   /** The plan's path relative to the repository. Absent if the plan is outside it. */
   plan: z.string().optional(),
-  /** The tracked plans that a worktree has another version of: one with uncommitted edits, or without its `accept`. */
+  /**
+   * The tracked plans whose copy in a worktree differs from the commit, because the user has
+   * uncommitted edits or because myco strips `accept` from the copy.
+   */
   editedPlan: z.array(z.string()),
   /** Untracked Markdown beside the plan, and the plan itself if it is untracked. */
   documents: z.array(z.string()),

@@ -135,11 +135,11 @@ export class WorktreePool {
     await Promise.all([...folders].filter((folder) => !kept.includes(folder)).map((folder) => this.#remove(folder)));
   }
 
-  /** The pool's folders, as the host has them. The rollout lacks one whose run stopped before it recorded `task.started`. */
+  /** The pool's folders, read from the host's disk, since the rollout lacks one whose run stopped before it recorded `task.started`. */
   async #foldersOnDisk(): Promise<string[]> {
     const argv: [string, ...string[]] = ['find', this.#folder, '-mindepth', '1', '-maxdepth', '1', '-print0'];
     const { stdout } = await retryOnHostLoss(() => this.project.host.api.exec({ argv, cwd: '/', timeoutSeconds: 60 }));
-    // A worktree's clean state, `N.git`, can outlast it. Any other name is that of work which myco has set aside.
+    // A worktree `N` may have left only its clean state, `N.git`. A folder with any other name is work that myco has moved aside.
     const numbers = stdout.split('\0').flatMap((path) => /\/(\d+)(?:\.git)?$/.exec(path)?.[1] ?? []);
     return numbers.map((number) => posix.join(this.#folder, number));
   }

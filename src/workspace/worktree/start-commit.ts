@@ -15,7 +15,7 @@ export async function startCommit(
       .flatMap(({ wasHeld, mergedAs }) => (wasHeld && mergedAs) || []);
   const base = baseMergedBy(rollout.state.plans.get(owner), task.id);
   if (base) {
-    // The task starts from the merge, with any conflict markers, so that its own change is only the repair.
+    // This task merges in a pull request's base. It starts from that merge, conflict markers included, so its change is only the repair.
     const { tree, ...result } = await repository.git.mergeTree(tip, base);
     if (!tree) throw repository.git.failure(['merge-tree'], result);
     return repository.commit(tree, [tip, base], checkpointMessage(task));

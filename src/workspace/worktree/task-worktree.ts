@@ -54,7 +54,7 @@ export class TaskWorktree implements TaskCheckout {
   readonly #context: CommandContext;
   readonly #facts: TaskFacts;
   #pendingMerge: PendingMerge | undefined;
-  /** The ignored paths that the gates found. Set from when the gates start until their output is discarded. */
+  /** The ignored paths that existed when the gates started. Set from then until the gates' output is discarded. */
   #ignoredAtGates: string[] | undefined;
   /** What `ignoredPaths` found since the last commit, which spares the gates a walk of the tree. */
   #ignoredAtCommit: string[] | undefined;
@@ -186,7 +186,7 @@ export class TaskWorktree implements TaskCheckout {
     return (this.#ignoredAtCommit ??= await this.worktree.ignoredPaths());
   }
 
-  /** Whether the worker has committed nothing itself, as far as the last `commit` could tell at no cost. */
+  /** Whether HEAD was still at the base when myco last committed here, which shows that the worker has made no commit itself. */
   get hasOnlyCheckpoint(): boolean {
     return this.#hasOnlyCheckpoint;
   }
@@ -247,7 +247,10 @@ export class TaskWorktree implements TaskCheckout {
     return this.#pendingMerge?.conflict;
   }
 
-  /** Makes the commit of an earlier try readable here, and if it `isKept`, the worktree's changes. Resolves with the paths that conflict. */
+  /**
+   * Fetches the commit of an earlier try. If it `isKept`, its changes are also staged on the base.
+   * Resolves with the paths that conflict.
+   */
   async bringIn(commit: string, isKept = false): Promise<string[]> {
     await this.deps.project.fetch(commit);
     if (!isKept) return [];
@@ -295,7 +298,7 @@ export class TaskWorktree implements TaskCheckout {
     await this.git.run(['reset', '--quiet', '--soft', squashed]);
   }
 
-  /** Puts the files, as they are while the worker goes on, on a backup branch. Resolves with their commit, unless there is nothing to add. */
+  /** Puts the files on a backup branch while the worker goes on. Resolves with their commit, or undefined if no backup is needed. */
   async backUp(): Promise<string | undefined> {
     const { wip, worktree, branch, base } = this;
     await this.#pushNestedBranches();
@@ -329,7 +332,7 @@ export class TaskWorktree implements TaskCheckout {
     }
   }
 
-  /** Only a subplan, or a child in a worktree, leaves branches here. */
+  /** Pushes the branches of nested tasks to the project. Only a subplan, or a child in a worktree, leaves such branches here. */
   async #pushNestedBranches(): Promise<void> {
     const { project, session } = this.deps;
     if ([...project.rollout.state.plans.keys()].some((owner) => isWithin(owner, this.task.address)))

@@ -23,7 +23,7 @@ import type { HostRepo } from '../plan-repo.ts';
 /** A file in `.git` that exists once the worktree is fully created and set up. */
 const READY_FILE = 'myco-ready';
 
-/** A worktree that outlasts its session. What `setup` did is kept in memory, since a worker could forge a file. */
+/** A worktree that outlasts its session. What `setup` did is passed on in memory, since a worker could forge a file that recorded it. */
 export interface KeptWorktree {
   folder: string;
   setup: FinishedSetup | undefined;
@@ -43,7 +43,7 @@ export class Worktree {
   readonly setup: WorktreeSetup;
   /** Set by `markReady`, and cleared when `setup` runs again. */
   #cleanState: CleanState | undefined;
-  /** The commit that the last reset named. Whatever has been done here since is not in it. */
+  /** The commit that the worktree was last reset to. HEAD and the files may have changed since. */
   resetCommit: string | undefined;
   #isJustCheckedOut = false;
 
