@@ -71,7 +71,10 @@ export async function seekPlanApproval(
   return null;
 }
 
-/** An external agent's commands can read its sign-in, which the sandbox keeps from a chat's model. */
+/**
+ * Approval requests for the external agents in a plan that a chat's model asks to run. Such an
+ * agent's commands can read its sign-in, which the sandbox hides from the chat's model.
+ */
 function requestsForAgents(
   owner: Address,
   plan: ResolvedPlan,

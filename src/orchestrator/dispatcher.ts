@@ -28,7 +28,7 @@ export class Dispatcher {
   #plan: PlanState<TaskSpec>;
   /** The drivers of the tasks whose agents have not ended, by task id. */
   readonly #drivers = new Map<string, TaskDriver>();
-  /** The tasks that wait for a slot or have one, and those of them that have one. */
+  /** `#running` has the tasks that wait for a slot or have one. `#begun` has those that have one. */
   readonly #running = new Set<string>();
   readonly #begun = new Set<string>();
   /** The tasks that wait for an answer, each with how it ends if none comes. */
@@ -81,7 +81,7 @@ export class Dispatcher {
     }
   }
 
-  /** Whether a task is at work on the text that it has, so that an edit would come too late. */
+  /** Whether a task has started on its brief, so that an edit of it would come too late. */
   hasBegun(id: string): boolean {
     return this.#begun.has(id);
   }
@@ -189,7 +189,7 @@ export class Dispatcher {
     this.#end(id, { status: 'cancelled', error: MycoError.from(driver.signal.reason).toJSON(), branch });
   }
 
-  /** `meanwhile` runs before the task's agent ends and frees its slot, so that the tasks which waited for it are in the queue by then. */
+  /** Ends a task. `meanwhile` runs before its agent frees its slot, so that the tasks which waited for it can queue for that slot. */
   #end(id: string, ending: TaskEnding, meanwhile?: () => void): void {
     this.#asking.delete(id);
     this.#plan.end(id, ending.status);

@@ -7,7 +7,10 @@ import { PlanState } from './plan-state.ts';
 
 type Named = Pick<TaskSpec, 'id' | 'title'>;
 
-/** Where ids are positions, a task put in the middle shifts those below it. One that is done or has begun would then run twice. */
+/**
+ * Throws if an edit changes the id of a task that is done or has begun, which would then run twice.
+ * That happens when ids are positions and a task is inserted above it.
+ */
 export function refuseIfRenumbered(settled: Named[], before: Named[], edited: Named[]): void {
   const has = (tasks: Named[], { id, title }: Named): boolean =>
     tasks.some((each) => each.id === id && each.title === title);
@@ -19,7 +22,7 @@ export function refuseIfRenumbered(settled: Named[], before: Named[], edited: Na
   }
 }
 
-/** Pairs each new task with the one that it only retitles. An id that is made from a title changes with it, so the place must tell. */
+/** Maps the new id of each retitled task to its old id. An id made from a title changes with it, so tasks are matched by position. */
 export function findRetitled(before: Named[], edited: Named[], vanished: string[]): Map<string, string> {
   const known = new Set(before.map(({ id }) => id));
   return new Map(
@@ -30,7 +33,7 @@ export function findRetitled(before: Named[], edited: Named[], vanished: string[
   );
 }
 
-/** The file has no cycle, but it may close one with the edges that workers have asked for. */
+/** Throws if the edited plan forms a cycle together with the edges that workers have asked for with `needs`. */
 export function refuseIfCycle(tasks: TaskSpec[], needsOf: (id: string) => string[]): void {
   const graph = new PlanState(tasks);
   for (const { id } of tasks) {

@@ -42,7 +42,7 @@ export class FailFirstAfterMerge {
     if (!isDue || !mergedAs || this.#commits.has(mergedAs)) return;
     this.#commits.add(mergedAs);
     const run = async (): Promise<void> => {
-      // Where gates wait for each other, a trial would take the turn of one that a merge needs.
+      // If gates have to take turns, a trial would delay a gate that a merge needs, so it waits until the merges are over.
       if (this.deps.workspace.project.commands.takeTurns) await this.#planEnded.promise;
       const evidence = await retryOnHostLoss(() => this.#try(spec, address, mergedAs)).catch((error: unknown) =>
         this.signal.aborted ? undefined : notTried(expectedMessage(error)),

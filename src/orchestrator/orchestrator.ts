@@ -210,7 +210,7 @@ export class Orchestrator implements PlanService {
     spec: WorkspaceSpec,
     plan: ResolvedPlan,
     isolated: boolean,
-    /** Absent for a nested plan, since the plan that includes it answers for its landing and its file. */
+    /** Absent for a nested plan, since the outermost plan handles the landing, the claim on the tasks and the edits of the file. */
     outermost?: Pick<PlanDeps, 'overtaken' | 'publish'> & { claim: TaskClaim | undefined },
   ): Promise<PreparedPlan> {
     const { supervisor, restorer, rollout } = this.deps;

@@ -38,12 +38,12 @@ export interface EditListener {
 
 export class PlanEdits {
   readonly #mutex = new Semaphore();
-  /** By path, the stamps of the plan's file and of those that it includes, at the last look. */
+  /** By path, what `stampOf` gave for the plan's file and each plan that it includes, when they were last read. */
   readonly #stamps: Map<string, string | undefined>;
   #listener: EditListener | undefined;
-  /** The tasks of the file, in its order, as they were when it was last followed. */
+  /** The tasks of the file, in its order, as they were when its edits were last applied. */
   #listed: ResolvedPlan['listed'];
-  /** The tasks whose edits came too late at the last look. */
+  /** The tasks whose edits were not applied when the file was last read, because the tasks had already begun. */
   #late: string[] = [];
   /** By id, the edit of each task that the user has been told came too late. */
   #warnedOf = new Map<string, string | undefined>();
@@ -53,7 +53,7 @@ export class PlanEdits {
     this.#listed = deps.rollout.state.plans.get(deps.owner)?.started.tasks ?? deps.plan.listed;
   }
 
-  /** Whether one of the files has been saved since the last look, or a task has failed and so can take an edit that was late. */
+  /** Whether a plan file has been saved since it was last read, or a task whose edit came too late has failed and so can now take it. */
   get isStale(): boolean {
     const { owner, rollout } = this.deps;
     if (this.#late.some((id) => mayBeRetried(rollout.state.task(childOf(owner, id))))) return true;
@@ -175,7 +175,7 @@ export class PlanEdits {
     return { edited, ticked: new Set(tasks.flatMap(({ id, done }) => (done ? id : []))), warnings };
   }
 
-  /** At any depth, takes the tasks that were done when the run began as done, and those that have begun as open. */
+  /** Corrects `done` at any depth: a task that was done when the run began stays done, and one that has begun is open even if ticked. */
   #withProgress(file: PlanFile, first: ResolvedPlan | undefined, owner: Address): PlanFile {
     const doneBefore = new Set(first?.listed.filter(({ state }) => state === 'done').map(({ id }) => id));
     const tasks = file.plan.tasks.map((task) => ({
@@ -198,7 +198,7 @@ export class PlanEdits {
     return status === 'done' || (started !== undefined && !ending) || isScheduled;
   }
 
-  /** All of a task that the user can edit. A model that was the session's default is the same as the present default. */
+  /** The editable fields of a task, as text to compare. A model that was the session's default counts as the present default. */
   #textOf(spec: TaskSpec | undefined): string {
     const { state } = this.deps.rollout;
     return JSON.stringify(spec, (name, value: unknown) => {

@@ -88,7 +88,7 @@ export class PlanRun {
     const selection = select();
     recordRetries(selection, { ...request, model }, rollout);
     this.#dispatcher?.refresh();
-    // A task that has asked watches the registry for its answer.
+    // A task that has asked a question watches the registry, so wake it to find the answer.
     registry.changed();
     await rollout.synced();
     return taskNamesOf(selection);
@@ -190,7 +190,7 @@ export class PlanRun {
     const { plan, workspace, rollout } = this.deps;
     if (!(workspace instanceof GitWorkspace) || (!plan.accept && !plan.reviewModel)) return undefined;
     const whole = new WholeCheck({ ...this.deps, workspace });
-    // What fails for want of a task is not for another task to fix.
+    // If a task has failed or was left out, the whole may fail for that reason alone, so no fix task is added.
     const isComplete = this.#areAllDone() && !plan.asked?.only;
     for (;;) {
       // Each round of `myco follow` may add its own fix tasks.

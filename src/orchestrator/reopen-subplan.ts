@@ -12,7 +12,7 @@ import { taskFactsOf } from './plan-outcome.ts';
 import { recordPlanChange, recordReopening } from './records.ts';
 import { recordRetries, reopenUnblocked, selectRetries } from './retry-tasks.ts';
 
-/** Passes the user's retry of the task `owner`, and the user's answer, down to its nested plan, if that is due. */
+/** Reopens the ended nested plan of the task `owner` if the user has since retried that task, and passes down the user's answer. */
 export async function reopenSubplan(
   owner: Address,
   plan: ResolvedPlan,
@@ -24,7 +24,7 @@ export async function reopenSubplan(
   const retry = state.task(owner).retries.at(-1);
   if (!ending || !retry?.nested || retry.seq < ending.seq) return;
   const start = checkout instanceof TaskWorktree ? await startIn(checkout, owner, state) : {};
-  // The owner's mail is for the tasks below it. Left unread, it would be given to a worker of the owner's own.
+  // Empty the owner's mailbox: its mail is meant for the nested tasks, and if left unread would go to the owner's own worker.
   await mailboxes.take(owner);
   const answers = state.agent(owner).steering.filter(({ seq }) => seq > ending.seq);
   recordEdits(owner, plan, rollout);
@@ -51,7 +51,7 @@ async function startIn(
   return { base: await worktree.git.run(['rev-parse', 'HEAD']), onto: worktree.branch };
 }
 
-/** The user may have added or removed tasks in the plan's file since it ended. */
+/** Records the tasks that the user has added to the nested plan's file, or removed from it, since that plan ended. */
 function recordEdits(owner: Address, plan: ResolvedPlan, rollout: Rollout): void {
   const { started, changed, fixTasks } = known(rollout.state.plans, owner);
   const before = started.tasks.filter(({ state }) => state === 'open').map(({ id }) => id);

@@ -127,7 +127,7 @@ function unblockedBy(
   return all.filter((task) => neverRan(task) && !stillBlocked.has(task.id));
 }
 
-/** If a question has held up a task's nested plan, its failed tasks that are among `names`, as paths within it. */
+/** If a task's nested plan ended on a question, the failed nested tasks among `names`, as paths within that plan. Otherwise undefined. */
 function nestedRetries(task: Readonly<TaskFacts>, names: string[], state: SessionState): string[] | undefined {
   const failed = [...state.tasks.values()].filter(
     ({ address, status }) => status === 'failed' && address !== task.address && isWithin(address, task.address),

@@ -118,8 +118,8 @@ export class WholeCheck {
 }
 
 /**
- * Turns a model that cannot be used into a landing that a resume tries again. A plan of commands, or one that ran on a fleet,
- * has needed no model on this machine so far.
+ * Turns the error for an unusable model into `LandingBlocked`, so that a resume tries again. A plan of
+ * commands, or one that ran on a fleet, may get this far without needing a model on this machine.
  */
 export function withoutModel(purpose: string, cause?: ErrorInfo): (thrown: unknown) => never {
   return (thrown) => {

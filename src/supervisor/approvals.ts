@@ -9,12 +9,12 @@ import type { ApprovalRequest, EntryOf } from '../rollout/records.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 import type { SessionState } from '../rollout/state.ts';
 
-/** A viewer polls several times a second. One that has not for this long has left. */
+/** A viewer of the session polls several times a second, so one that has not polled for this long has left. */
 const VIEWER_GAP_MS = 5000;
 
 type Decision = Omit<EntryOf<'approval.decided'>, 'type' | 'id' | 'agent'>;
 
-/** What only a chat has: commands that the user has allowed for good, and a checkout to keep work in. */
+/** What approvals use only in a chat: the commands that the user always allows, and the uncommitted files that a call could destroy. */
 export interface Consent {
   isAlwaysAllowed(start: string): boolean;
   allowAlways(start: string): void;
@@ -36,7 +36,7 @@ export class Approvals {
     private readonly chat?: Consent,
   ) {}
 
-  /** Notes that a person has the session on their screen. A request's time runs only from when they leave. */
+  /** Notes that a person has the session on their screen. A request's timeout runs only from when they leave. */
   noteViewer(): void {
     this.#lastViewed = performance.now();
   }
@@ -82,7 +82,7 @@ export class Approvals {
       if (msLeft > 0) timer = new WakingTimer(msLeft, expire);
       else deny('timeout');
     };
-    // A chat ends when its user leaves, so someone is always there.
+    // A chat's request has no timeout: the chat ends when its user leaves, so someone is always there to answer.
     let timer = this.chat ? undefined : new WakingTimer(timeoutSeconds * 1000, expire);
     const unhook = onAbort(signal, () => deny('interrupt'));
     try {

@@ -48,7 +48,7 @@ export class MailRouter {
     return readers.map(({ address }) => address);
   }
 
-  /** Tells the agent that `steer` told of a message that the user has taken it back. */
+  /** Tells the agent above `to`, which `steer` notified of a message, that the user has taken that message back. */
   async reportWithdrawal(to: LiveAgent, words: string): Promise<void> {
     const parent = ancestorsOf(to).find(readsMail);
     const notice = `For your information, the user took this back before ${to.address} read it:\n\n${words}`;

@@ -72,7 +72,7 @@ export class Supervisor {
     this.slots = deps.slots;
     this.waits = new Waits(this.registry, deps.mailboxes, deps.rollout.state, deps.hostTools, deps.jobSeconds);
     this.workers = new WorkerRunner(this, deps);
-    // No one waits for the mail of a job's end, and a session that has ended drops it.
+    // Mail about a job's end is delivered in the background, and dropped if the session has ended.
     deps.hostTools.onMail = (mail) => void (this.#closed || this.deliver(mail).catch(fallBackTo(undefined)));
   }
 

@@ -123,7 +123,7 @@ export class Waits {
     this.#waits.delete(agent);
   }
 
-  /** Breaks each deadlock that `newcomer`'s wait has made, by failing a `wait` call: only a call has a result to explain it in. */
+  /** Breaks each deadlock that `newcomer`'s wait has made by failing a `wait` tool call, whose result can tell the model why. */
   #breakDeadlocks(newcomer: LiveAgent): void {
     for (;;) {
       const stuck = findDeadlock(newcomer.address, (address) => this.#blockageOf(this.registry.get(address)));

@@ -18,7 +18,7 @@ const FINISH_REASONS: Record<Reply['stop'], string> = {
   interrupted: 'interrupted',
 };
 
-/** The providers that the conventions know by another name. */
+/** The providers that have another name in OpenTelemetry's GenAI conventions. */
 const PROVIDERS = new Map([
   ['azure', 'azure.ai.openai'],
   ['bedrock', 'aws.bedrock'],
@@ -30,7 +30,7 @@ const PROVIDERS = new Map([
 
 interface TracedAgent extends Pick<RecordOf<'agent.spawned'>, 'role' | 'isReviewer' | 'seq'> {
   model: string;
-  /** When a request began that no `think` announces, such as the one after a summary. */
+  /** When the agent's next request starts. Needed for a request that no `think` state precedes, such as the one after a summary. */
   askedAt?: number;
   /** The prompt that the next request adds to the transcript. */
   input?: string;
@@ -146,7 +146,7 @@ export class AgentSpans {
       'gen_ai.input.messages': agent.input,
       'gen_ai.output.messages': content.messages({ role: 'assistant', finish_reason: reason }, reply.parts),
     };
-    // An external agent does not tell of its requests.
+    // An external agent does not report its requests, so its reply goes on the agent's own span.
     if (isExternal(agent)) return void Object.assign(this.#agentSpan(reply.agent, agent).attributes, messages);
     agent.input = undefined;
     this.#answer(reply.agent, agent, reply.usage, { 'gen_ai.response.finish_reasons': [reason], ...messages });

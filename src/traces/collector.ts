@@ -24,7 +24,7 @@ const ENCODINGS = {
   'http/json': { serializer: JsonTraceSerializer, type: 'application/json' },
 };
 const SCOPE = { name: 'myco' };
-/** The statuses with which a collector turns down the spans themselves, so that to send them again is of no use. */
+/** The HTTP statuses with which a collector rejects the spans themselves, so that sending them again is useless. */
 const REFUSALS = [400, 413];
 
 class RefusedSpans extends Error {}

@@ -6,7 +6,7 @@ import type { SpanFailure } from './open-spans.ts';
 const LONGEST_TEXT = 4000;
 const MOST_PARTS = 8;
 
-/** The one way into a span for what a user, a model or a command wrote. Gives nothing unless the user has asked. */
+/** All text from a user, a model or a command enters a span through here. It is left out unless the user has turned on content. */
 export class SpanContent {
   constructor(
     private readonly isCaptured: boolean,

@@ -23,7 +23,7 @@ export interface TraceSpan extends SpanIds {
   failure?: SpanFailure;
 }
 
-/** An address has at most one open span in each slot. */
+/** The kind of an open span. An address has at most one open span of each kind, which is its slot. */
 export type SpanSlot =
   | 'run'
   | 'task'
@@ -36,10 +36,10 @@ export type SpanSlot =
 type Opening = Pick<TraceSpan, 'name' | 'parent'> &
   Partial<Pick<TraceSpan, 'attributes' | 'start' | 'end' | 'failure'>>;
 
-/** The slots that can hold other spans, outermost first. Each holds the later ones of its address, and all other slots. */
+/** The slots whose spans can have children, outermost first. At one address, each contains the later ones and all unlisted slots. */
 const HOLDERS: SpanSlot[] = ['run', 'task', 'phase', 'agent'];
 
-/** The spans that have begun and not ended. Ids come from the session and the record, so every replay gives the same. */
+/** The spans that have begun and not ended. Their ids come from the session and the record, so every replay gives the same ids. */
 export class OpenSpans {
   session = '';
   /** The time of the current record. */

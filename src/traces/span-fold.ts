@@ -10,12 +10,15 @@ export class SpanFold {
   readonly #spans: OpenSpans;
   readonly #agents: AgentSpans;
   readonly #tasks: TaskSpans;
-  /** A chat has no span for the run: each turn of its root is a trace. */
+  /** The kind of session. A chat has no span for the whole run: each turn of its root is a separate trace. */
   #kind: 'plan' | 'draft' | 'prompt' | 'chat' = 'chat';
   #title: string | undefined;
-  /** The first span of the run, or of a chat's turn. What is resumed goes below it, and so stays in its trace. */
+  /** The first span of the run, or of a chat's turn. The spans after a resume go below it, and so stay in the same trace. */
   #first: SpanIds | undefined;
-  /** While records are copied, a resume means that the user has attached again. The first after that is the landing. */
+  /**
+   * Whether a fleet's records are being copied into this session. Until the fleet ends, a resume only means that the user
+   * has attached again, and the first resume after that is the landing. Neither means that a process was killed.
+   */
   #copying: 'under way' | 'over' | undefined;
   #inheritedRecords = 0;
 
@@ -36,7 +39,7 @@ export class SpanFold {
     if (record.type === 'session.resumed' && !this.#copying) spans.closeAll({ code: 'Killed' });
     spans.moveTo(record);
     this.#applyToSession(record);
-    // Records may be copied after a pause has been recorded.
+    // A fleet's records may still be copied in after a pause has ended the run's span, so open it again.
     if (record.origin) this.#openRun();
     this.#tasks.apply(record);
     if ('agent' in record) this.#agents.apply(record);
@@ -46,7 +49,7 @@ export class SpanFold {
 
     const ended = spans.takeEnded();
     if (record.seq > this.#inheritedRecords) return ended;
-    // A fork's first records are in the trace of the session that it was forked from.
+    // The records that a fork inherits give no spans, since they are already in the original session's trace.
     if (record.seq === this.#inheritedRecords) spans.closeAll(undefined);
     this.#first = undefined;
     spans.takeEnded();

@@ -25,13 +25,13 @@ const LONGEST_RETRY_MS = 60_000;
 const progressSchema = z.object({ traceparent: z.string().optional(), sentThrough: z.int() });
 
 interface TracedSession extends SessionRef {
-  /** Set if the session begins as a copy of work that goes on elsewhere, whether or not this process lives. */
+  /** Set if the session copies the records of a fleet run, which goes on whether or not this process lives. */
   isCopied: boolean;
 }
 
 /**
- * Exports a session's spans. An event only wakes it: it reads the records from the rollout, at the collector's pace.
- * So it holds one batch however slow that is, and the next process sends what this one could not.
+ * Exports a session's spans. Events only wake the tracer, which reads the records from the rollout at the collector's pace.
+ * So it holds one batch however slow the collector is, and the next process sends what this one could not.
  */
 export class Tracer {
   readonly #file: string;
@@ -125,13 +125,13 @@ export class Tracer {
     return waitAtMost(ms, new Promise(() => undefined), this.#closing.signal);
   }
 
-  /** If the file cannot be written, a resume only sends some spans again, under the same ids. */
+  /** Saves how far the spans have been sent. A failure is ignored: a resume then sends some spans again, under the same ids. */
   #saveProgress(): void {
     orElse(undefined, () => writeAtomically(this.#file, Buffer.from(JSON.stringify(this.#progress))));
   }
 
   #warnOnce(reason: string): void {
-    // The rest of the URL may hold a token.
+    // Show only the origin, since the rest of the URL may hold a token.
     const { origin } = new URL(this.settings.url);
     if (!this.#hasWarned) this.warn(this.redact(`Traces could not be sent to ${origin}: ${reason}.`));
     this.#hasWarned = true;

@@ -28,7 +28,7 @@ interface Claimant extends UserCheckout {
   rollout: Rollout;
 }
 
-/** Keeps other runs from the tasks of a plan. */
+/** A session's claim on the tasks of a plan, which stops other runs from starting the same tasks. */
 export class TaskClaim {
   readonly #keys = new Set<string>();
   #file: string | undefined;

@@ -5,7 +5,7 @@ import { partsOf } from './task-key.ts';
 /** In order of precedence, for a task that matches several commits. */
 export const VERDICTS = ['landed', 'doubtful', 'new'] as const;
 
-/** What a commit with a task's path, id and title says of that task. */
+/** A commit with the same plan path, id and title as a task, and whether it shows that the task has landed. */
 export interface Match {
   commit: TaskCommit;
   verdict: (typeof VERDICTS)[number];
