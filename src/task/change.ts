@@ -35,7 +35,7 @@ export async function readChange(git: Git, from: string, to: string): Promise<Ch
 
 async function readSizes(git: Git, versions: FileVersion[]): Promise<void> {
   const sizes = (await git.run(['cat-file', '--batch-check=%(objectsize)'], idsAsInput(versions))).split('\n');
-  // A submodule's commit is not in this repository, so its line is no number.
+  // A submodule's commit is not in this repository, so git prints no size for it, and it counts as 0 bytes.
   for (const [index, version] of versions.entries()) version.bytes = Number(sizes[index]) || 0;
 }
 
@@ -52,7 +52,7 @@ function withinLimits(versions: FileVersion[]): FileVersion[] {
 
 async function readTexts(git: Git, versions: FileVersion[]): Promise<void> {
   if (versions.length === 0) return;
-  // The output arrives as text, in which git's byte counts no longer hold. A random line parts the files instead.
+  // The output arrives decoded, so git's byte counts cannot be used to split it. A random line separates the files instead.
   const separator = randomUUID();
   const output = await git.run(['cat-file', `--batch=${separator}`], idsAsInput(versions));
   const texts = `\n${output}`.split(`\n${separator}\n`).slice(1);

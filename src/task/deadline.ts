@@ -23,7 +23,7 @@ export function startDeadline({ spec, agent, deps }: OpenTask, stop: AbortContro
   return deadline;
 }
 
-/** A time limit whose clock can be held, for waits that are not the task's doing. */
+/** A time limit whose clock can be stopped during waits that the task did not cause. */
 export class Deadline {
   readonly #holds = new Set<string>();
   #remainingMs: number;

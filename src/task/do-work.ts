@@ -55,7 +55,7 @@ async function runCommand(task: OpenTask, command: string, begin: () => void): P
     deps.supervisor.recordState(agent.address, 'act');
     await deps.rollout.synced();
     const context = { env: checkout.env, stage: 'task', task: agent.address } as const;
-    // A task's own timeout is kept by its deadline, and replaces the usual limit on a command.
+    // If the task has its own `timeout`, its `Deadline` enforces that, so the usual time limit on a command is lifted.
     const limit = spec.timeoutSeconds === undefined ? undefined : LONGEST_TIMER_SECONDS;
     const error = await deps.commands.run('run', command, context, checkout.sandboxed, signal, limit);
     if (error) throw commandError(task, error);
@@ -101,14 +101,14 @@ async function promptWorker(task: OpenTask): Promise<WorkResult> {
   const outcome = await runWorker(task, [...prompt, ...feedback]);
   const { summary } = outcome;
   const isPlain = (outcome.status === 'done' && !outcome.reported) || undefined;
-  // A spawned child's question goes to its parent, as its failure.
+  // Only a plan's task can be blocked. A spawned child that has a question fails, and its parent reads the question.
   const { question, needs } = (outcome.status !== 'done' && planContext.plan && outcome) || {};
   if (needs) return { needs };
   if (question !== undefined) return { question };
   if (summary !== undefined) records.reported({ summary, isPlain });
   if (outcome.status !== 'done' && !standsByItsAnswer(task, outcome.error)) throw MycoError.fromJSON(outcome.error);
 
-  // A later report often describes only a fix. It is added to the first, since it may also correct that.
+  // A later report often describes only a fix, yet may correct the first report. So the summary has both.
   const { first = '', last = '' } = facts.reports;
   return { summary: withoutTokens(last.includes(first) ? last : paragraphs(first, `Later: ${last}`)) };
 }
@@ -120,7 +120,7 @@ async function mergedFilesOf(task: OpenTask): Promise<string[]> {
   return (await diffCommits(projectGit, planBase, base)).flatMap(({ after }) => after?.path ?? []);
 }
 
-/** Whether the worker is a script that has no reply left for a challenge. */
+/** Whether the worker is a scripted model that ran out of replies when it was challenged. Its earlier answer then stands. */
 function standsByItsAnswer({ agent, facts }: OpenTask, { code }: ErrorInfo): boolean {
   const isScript = agent.model?.provider === null && !agent.model.externalAgent;
   return isScript && code === 'RequestRejected' && facts.reports.open.length > 0;

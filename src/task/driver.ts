@@ -36,7 +36,7 @@ import { doWork, interruptedError } from './do-work.ts';
 
 /** How often a task's checkout is opened again on one host, when that host keeps dying under it. */
 const MOST_HOST_RESTARTS = 4;
-/** How often a worker may name tasks that it cannot wait for, before that uses an attempt. */
+/** How often a worker may report that it `needs` tasks which it cannot wait for, before doing so uses an attempt. */
 const MOST_FREE_REFUSALS = 2;
 
 const AFTER_LOOP = 'That has ended your attempt. Stop repeating those calls, and try another way.';
@@ -294,7 +294,7 @@ export class TaskDriver {
     this.#slots = undefined;
   }
 
-  /** Gives up the host's slot, and any wait. The agent's own slot is freed when the agent ends. */
+  /** Frees the task's slot on its host, and takes the task out of any outage. The agent's own slot is freed when the agent ends. */
   #leave(): void {
     this.#slots?.release();
     this.#slots = undefined;

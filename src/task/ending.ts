@@ -38,7 +38,7 @@ function howToGoOn(
   state: SessionState,
 ): string | undefined {
   const isPlanFromFile = (owner: Address | null): boolean => Boolean(state.plans.get(owner ?? '')?.started.file);
-  // A spawned child is its parent's to deal with.
+  // A spawned child gets no hint for the user, since its parent handles its failure.
   if (!isPlanFromFile(parentOf(task)) || hint.includes('myco retry')) return undefined;
   // Only a session that was started on a plan can be retried.
   if (!isPlanFromFile(ROOT)) return 'Then run the plan again.';

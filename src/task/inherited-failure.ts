@@ -3,7 +3,7 @@
 import type { ErrorInfo } from '../core/errors.ts';
 import { hasWorktree, siblingOf, type OpenTask } from './task.ts';
 
-/** Whether this task may be the one that is meant to fix a failing `setup`: true on a red base, or on top of held work. */
+/** Whether this task may be the one that is meant to fix a failing `setup`: the base check failed, or the task builds on held work. */
 export function mayFixSetup({ spec, agent, upstream, deps }: OpenTask): boolean {
   const isHeld = (id: string): boolean | undefined => deps.rollout.state.tasks.get(siblingOf(agent, id))?.wasHeld;
   return upstream.redBase !== undefined || spec.after.some(isHeld);

@@ -18,7 +18,10 @@ export class Parking {
     return this.#parked !== undefined;
   }
 
-  /** Notes how a step ended, and ends the outage if the step has now passed. A worker's step is too long to wait for. */
+  /**
+   * Notes how a step ended, and ends the outage once the step that met the fault has passed. A worker's step takes too long for
+   * that, so after a fault there, the outage ends when the checkout has been opened again.
+   */
   follow(state: State, event: TaskEvent): void {
     const { subject } = this.#parked ?? {};
     if (event.type === 'fault') {

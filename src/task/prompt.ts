@@ -25,9 +25,9 @@ const ON_ASKING =
 /** What every worker of a plan is told. */
 export interface PlanContext {
   rules: Rules;
-  /** Absent for a spawned child, whose parent has told it the rest. */
+  /** The plan's shared text and documents. Absent for a spawned child, which gets its context from its parent. */
   plan?: { context: string; startedIn?: string; documents: string[]; earlierReports?: OtherWork[] };
-  /** The gate of the merged whole. No worker is shown it, but what it runs is guarded as the other gates are. */
+  /** The gate of the merged whole. No worker is shown it, but changes that weaken it are looked for, as for the other gates. */
   accept?: string;
 }
 
@@ -114,7 +114,7 @@ export function subplanNote({ subplan }: TaskSpec): Content {
     : [];
 }
 
-/** Takes the place of `subplanNote` for a retry, whose worker does what the subplan has not: all of it, unless work was kept. */
+/** Replaces `subplanNote` on a retry. It lists the subplan's unfinished tasks, which the worker must now do itself. */
 export function unfinishedSubplanNote({ subplan }: TaskSpec, isDone: (id: string) => boolean): Content {
   if (!subplan) return [];
   const left = subplan.tasks
@@ -183,7 +183,7 @@ function whereIs({ folder, sandboxed: { host } }: TaskCheckout): string {
   return host.name === LOCAL ? folder : `${folder}, on the host ${host.name}`;
 }
 
-/** What a worker would otherwise spend a turn to find out. */
+/** Tells the worker its branch and base, and whether `setup` has run, which it would otherwise spend a turn to find out. */
 function stateOf({ branch, base, setupCommand }: TaskCheckout): string {
   const commit = base.slice(0, SHORT_COMMIT);
   const facts = [

@@ -25,7 +25,7 @@ const BEYOND_ANY_MODEL: ErrorCode[] = [
 
 export type Retry = Omit<EntryOf<'task.retried'>, 'type' | 'task' | 'earlier'>;
 
-/** Failures that say nothing against the work so far, from which the next model therefore goes on. */
+/** Failures that are no fault of the work so far, so the next model keeps that work and continues it. */
 const USAGE_LIMIT_ERRORS: ErrorCode[] = ['RateLimited', 'CreditExhausted'];
 
 /** The next model of the task's `escalate`, if it has one left. */
@@ -55,7 +55,7 @@ export function accountOf({ attempts, reports: { first, lastWords } }: Readonly<
   );
 }
 
-/** The commit with the most that any try of the task has left. */
+/** The commit with the task's latest saved work: from this try if it saved any, or else from an earlier try. */
 export function earlierWorkOf({ savedCommit, started, retries }: Readonly<TaskFacts>): string | undefined {
   return savedCommit && savedCommit !== started?.base ? savedCommit : retries.at(-1)?.earlier;
 }
@@ -78,7 +78,7 @@ export async function takeUpRetry(task: OpenTask): Promise<void> {
     conflicts &&
       !keepsWork &&
       `You start afresh. To see the earlier work, which may mislead: git diff HEAD...${earlier}`,
-    // Always told, since a fleet worker has no record of what was edited.
+    // Restate the task even if it is unchanged, since a fleet worker has no record of whether the user edited it.
     facts.hasPrompt && paragraphs(RESTATED, taskText(spec)),
     ...steers.map(({ text }) => `The user has said of this task: ${text}`),
   );

@@ -30,7 +30,7 @@ async function takeHostSlot({ spec, facts, deps }: LiveTask, signal: AbortSignal
   const { hosts, subplan } = spec;
   const current = facts.started && hostPool.get(facts.started.host);
   const withoutSlot = (host: Host): HostSlot => ({ host, release: () => undefined });
-  // Work that has merged only has to be accepted, and that must not wait for a host.
+  // A task that has already merged only has to record its end, so it takes no slot and does not wait for a host that is down.
   if (current && facts.mergedAs)
     return withoutSlot(await current.connect({ signal }).then(() => current, fallBackTo(landingHost)));
   // A task with a subplan takes no host slot, since its subtasks need the slots. Nor does a spawned child, since

@@ -5,8 +5,8 @@ import { findStrayFiles } from './checks/stray-files.ts';
 import { isOnlySubplanWork, type OpenTask } from './task.ts';
 
 /**
- * Squashes a worker's commits if one of them has a stray file that the finished work lacks. A secret that was committed and then
- * deleted would otherwise land in the history. Commits that myco made alone need no look, since the merge queue squashes those.
+ * Squashes a worker's commits if one of them has a stray file that the finished work lacks. A secret that was committed and
+ * then deleted would otherwise land in the history. If myco made all the commits, the merge queue squashes them anyway.
  */
 export async function squashStrayHistory(task: OpenTask<TaskWorktree>): Promise<void> {
   const { checkout, spec } = task;

@@ -42,7 +42,7 @@ export interface TaskDeps {
   landingHost: Host;
   planContext: PlanContext;
   maxAttempts: number;
-  /** Whether the plan can try a task's tests without its code after the merge. Only a plan that this session schedules can. */
+  /** Whether the plan can run the fail-first check after a task has merged. Only a plan that this session schedules can. */
   triesAfterMerge: boolean;
   /** Resolves a model as a resolved plan names it. */
   modelNamed: (name: string) => Promise<Model>;
@@ -63,9 +63,9 @@ export interface LiveTask {
 
 /** What a running task may ask of whoever schedules it. */
 export interface Schedule {
-  /** Called when the work really starts. */
+  /** Gives what the task is told of earlier work. Called only when the work starts, so that the answer is up to date. */
   upstream: () => UpstreamContext;
-  /** Called each time that the task goes to its worker, which leaves the machine free for a while. */
+  /** Called each time that the task's work begins, so that the scheduler can prepare upcoming tasks while the worker is busy. */
   onWork?: () => void;
   /** Why the task cannot wait for these other tasks, if it cannot. */
   whyNotWaitFor: (ids: string[]) => string | undefined;

@@ -22,7 +22,7 @@ const MOST_FINDINGS_SHOWN = 20;
 
 const CHECKS_OF_CHANGE = ['tests-kept', 'gate-files', 'stray-files', 'kept-others-work'] as const;
 
-/** How the findings of each check are worded, and when a task's text bears one out. */
+/** For each check, how its findings are worded, and how to tell that the task's own text asked for what was found. */
 const WORDING = {
   'tests-kept': {
     clean: 'No test was deleted, skipped, focused or emptied.',
@@ -102,7 +102,7 @@ function verdictOn({ spec }: OpenTask, check: keyof typeof WORDING, findings: Fi
   };
 }
 
-/** A barred file is a challenge of its own, so that its worker is told of it even after an earlier stray file. */
+/** Barred files (secrets, or files too large to push) get their own challenge, so an earlier one about stray files cannot hide them. */
 function verdictsOnStrays(task: OpenTask, findings: Finding[]): Verdict[] {
   const [barred, others] = [findings.filter((each) => each.isBarred), findings.filter((each) => !each.isBarred)];
   const [onBarred, onOthers] = [verdictOn(task, 'stray-files', barred), verdictOn(task, 'stray-files', others)];
@@ -126,7 +126,7 @@ async function judgeOthersWork(task: CommittedTask): Promise<Verdict> {
   return names ? { ...verdict, detail: `${verdict.detail} That is the work of ${names}.` } : verdict;
 }
 
-/** Takes stray files out of git's index again, so that ignoring them is enough. One that was added by force stays. */
+/** Unstages stray files, so that the worker only has to add them to .gitignore. An ignored file that was added by force stays. */
 async function untrack({ checkout: { git }, from }: CommittedTask, strays: Finding[]): Promise<void> {
   if (strays.length === 0) return;
   const stdin = strays.map(({ path }) => `./${path}`).join('\0');

@@ -8,7 +8,7 @@ import { hasWorker } from '../../supervisor/registry.ts';
 import type { OpenTask, Rejection } from '../task.ts';
 
 const LONGEST_REASON = 1000;
-/** How often one challenge is put, each time about other files. */
+/** The most times that a worker gets the same challenge. It is repeated only for files that the worker has not been asked about. */
 const MOST_CHALLENGES = 3;
 
 const WAY_TO_KEEP = 'If you have a good reason to leave it as it is, give that reason in your report.';
@@ -66,7 +66,7 @@ function isBarred({ challenge }: Doubt): boolean {
   return challenge === 'barred-files';
 }
 
-/** Under `strict`, the worker's word is not enough. If the task has a reviewer, the review decides. */
+/** Whether doubted work may merge, flagged. Under `strict` it may only if the task asked for it, or a reviewer will judge it. */
 function mayBeKept({ spec, deps }: OpenTask, doubt: Doubt): boolean {
   if (isBarred(doubt)) return false;
   return !deps.planContext.rules.strict || doubt.isAskedFor || spec.reviewModel !== undefined;

@@ -26,7 +26,7 @@ const DOCUMENT =
 /** Files that say how tests are run, which the new tests may need. */
 const TOOLING = /(?:^|\/)(?:\.[^/]+|[^/]+\.config\.\w+|makefile|justfile|rakefile|[^/]+\.ini)$|^\.github\//i;
 
-/** Tests may hang without their code, so the gate gets this many times as long as it took with it, and at least a minute. */
+/** The time limit of a trial, since tests may hang without their code: `factor` times the gate's usual time, and at least a minute. */
 const PATIENCE = { factor: 5, leastSeconds: 60 };
 
 const ADVICE = 'Write a test that fails without your change to the code, and passes with it.';

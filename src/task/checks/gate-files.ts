@@ -21,6 +21,6 @@ export async function findGateChanges(
     ...findCiChanges(change),
     ...change.flatMap(findAgentSettings),
   ];
-  // One finding is enough to have a file read.
+  // Keep only the first finding for each file, which is enough to make a person read that file.
   return findings.filter(({ path }, at) => findings.findIndex((other) => other.path === path) === at);
 }

@@ -51,7 +51,7 @@ export function likelyWork(written: string[], named: string[]): string[] {
   return [...new Set(paths)].filter(isWork);
 }
 
-/** The paths and globs that lead to something `ignored`, or into it. Most tasks have none, and so need no process for this check. */
+/** The paths and globs that are above or inside an `ignored` path. Most tasks have none, so the check usually runs no git command. */
 export function nearIgnored(paths: string[], ignored: string[]): string[] {
   const overlap = (one: string, other: string): boolean => one.startsWith(other) || other.startsWith(one);
   const starts = ignored.map((path) => path.toLowerCase());

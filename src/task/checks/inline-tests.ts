@@ -1,4 +1,4 @@
-/* Parts a Rust file's tests from its code, which no path can do, since they share the file. */
+/* Separates a Rust file's tests from its code. Paths cannot tell the two apart, since they share the file. */
 
 import type { ChangedFile } from '../change.ts';
 import { findBlocks } from '../test-cases/blocks.ts';
@@ -30,7 +30,10 @@ export function withoutCodeChanges({ path, before, after }: ChangedFile): string
   }
 }
 
-/** A module that is nested in another is left with the code, since it would mean something else at the file's end. */
+/**
+ * Splits a file into its top-level test modules and the rest. A nested one stays with the code, since moving it would change
+ * its meaning.
+ */
 function split(text: string, language: Language): { code: string; tests: string } {
   const source = new Source(text, language);
   const code: string[] = [];

@@ -10,12 +10,14 @@ import type { Finding } from './finding.ts';
  */
 type Merge = Record<'theirs' | 'ours' | 'result', ChangedFile[]>;
 
-/** One file of theirs that the task has changed further. */
+/** A file that other tasks have changed, and that this task has changed further. */
 interface Overlap {
   their: ChangedFile;
   our: ChangedFile | undefined;
   now: ChangedFile;
-  /** Without the task's earlier change, a line that a file has several times cannot be told to be theirs. */
+  /**
+   * Whether the task's change before the merge is known. If not, a line that a file has several times cannot be traced to either side.
+   */
   knowsOurs: boolean;
 }
 
@@ -28,9 +30,9 @@ interface Resolution {
 const LOCKFILE = /(\.lock|\.lockb|\.lockfile|-lock\.json|-lock\.yaml|(^|\/)(go(\.work)?\.sum|npm-shrinkwrap\.json))$/;
 /** A word, a number or an operator. Brackets, quotes, commas and spaces are left out, since formatters change them. */
 const TOKEN = /[\p{L}\p{N}_$]+|[^\s\p{L}\p{N}_$()[\]{},;:.'"`\\]/gu;
-/** An import that they removed as unused may be one that this task's code needs. */
+/** An import line. Restoring one that another task removed as unused is allowed, since this task's code may need it. */
 const IMPORT = /^(import|from|use|using|require|# include) |= require /;
-/** The most lost lines of one file for which an adaptation is looked for. */
+/** The most lost lines of one file that are searched for in a rewritten form. */
 const MOST_LINES = 500;
 
 export function findDroppedWork(merge: Merge): Finding[] {
@@ -77,7 +79,7 @@ function textProblem(
   survives: (line: string[], novel: string[]) => boolean,
 ): string | undefined {
   const [base, tip, result] = [codeOf(their.before), codeOf(their.after), codeOf(now.after)];
-  // They only wrapped lines anew.
+  // The other tasks changed only the file's line breaks, so they have no work here to lose.
   if (base.join(' ') === tip.join(' ')) return undefined;
   const [ourBefore, ourAfter] = [codeOf(our?.before), codeOf(our?.after)];
   const repeated = new Set(knowsOurs ? [] : common(base, tip));
@@ -102,7 +104,7 @@ function textProblem(
   return undoesRemoval ? 'has lines back that another task removed' : undefined;
 }
 
-/** Whether a line of theirs lives on in another form. `novel` is those of its tokens that they brought in. */
+/** Whether a line that another task added survives in a rewritten form. `novel` is the tokens of it that the other task introduced. */
 function isAdapted(line: string[], novel: string[], replaced: Set<string>, resolutions: Resolution[]): boolean {
   const needed = novel.filter((token) => !replaced.has(token));
   const isRenamed = (other: string[]): boolean => {

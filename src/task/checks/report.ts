@@ -35,7 +35,7 @@ export function judgeReport(task: OpenTask, hasChanges: boolean): Verdict {
     return { check, challenge: 'no-report', detail, advice: CALL_REPORT, isAskedFor: false };
   }
   if (hasChanges) return { check, outcome: 'passed', detail: 'Its worker reported it done.' };
-  // The reviewer is told that nothing has changed, and why, and is the one to judge that.
+  // A task that answers a pull request's comment may change nothing. The commenter is told why, and can judge that.
   if (spec.feedback?.kind === 'thread')
     return { check, outcome: 'passed', detail: 'Its worker found no change to make.' };
   return {
@@ -61,7 +61,7 @@ export async function hasWorked({ spec, agent, checkout, deps }: OpenTask): Prom
   return (spec.subplan !== undefined || deps.rollout.state.agent(agent.address).toolCalls > 0) && checkout.hasChanges();
 }
 
-/** False for a command or a subplan, and for a spawned child, whose parent reads its answer and can judge it. */
+/** Whether the task must end with a report. A command or a subplan need not, nor a spawned child, whose parent judges its answer. */
 function owesReport({ facts, deps }: OpenTask): boolean {
   return facts.hasPrompt && deps.planContext.plan !== undefined;
 }

@@ -22,7 +22,10 @@ const TEST_OR_EXAMPLE =
 /** A line that loads or lists another file. */
 const REFERENCE = /\b(import|require|require_relative|from|use|mod|include|source|load)\b|["'][^"'\s]*\//;
 
-/** `named` is the task's `files`. Only those that the plan `stated` as such excuse a secret: prose may name `.env` for any reason. */
+/**
+ * Finds a change's stray files. `named` is the task's `files`, and `stated` is those that the plan lists in a `files:` field.
+ * Only `stated` can excuse a secret, since a task's prose may mention `.env` for any reason.
+ */
 export function findStrayFiles(change: ChangedFile[], named: string[], stated = named): Finding[] {
   const findings: Finding[] = [];
   const kept = change.filter(({ after }) => after);
@@ -40,7 +43,10 @@ export function findStrayFiles(change: ChangedFile[], named: string[], stated = 
   return findings;
 }
 
-/** A folder in which the change also edits a file is one that the project commits. */
+/**
+ * Whether a generated folder should not be committed. If the change edits a file that it already had, the project commits it on
+ * purpose.
+ */
 function isStrayFolder(folder: string, files: ChangedFile[], named: string[]): boolean {
   const isNamed = named.some((entry) => `${asRepoPath(entry)}/`.startsWith(folder));
   const isFixture = FIXTURE_FOLDER.test(folder) || /(^|\/)(tests?|spec|__tests__)\/(.*\/)?node_modules\/$/.test(folder);
@@ -48,7 +54,7 @@ function isStrayFolder(folder: string, files: ChangedFile[], named: string[]): b
   return !isNamed && (isCache || !isFixture) && files.every(({ path, before }) => before?.path !== path);
 }
 
-/** What does harm once it is pushed, and so is allowed only by an entry of `named` that singles it out. */
+/** Finds a secret, or a file too large to push. Either is allowed only if an entry of `named` singles the file out. */
 function dangerIn(file: ChangedFile, change: ChangedFile[], named: string[]): Finding | undefined {
   const { path } = file;
   if (growsPast(file, LARGEST_PUSHABLE_BYTES) && !isSingledOutBy(named, path))
@@ -57,7 +63,7 @@ function dangerIn(file: ChangedFile, change: ChangedFile[], named: string[]): Fi
   const secret = secretAddedTo(file, change);
   // Generated folders are full of keys and passwords that are made up.
   if (!secret || (generatedFolderOf(path) && !secret.isIssued)) return undefined;
-  // A glob such as `src/*.js` asks for code, and not for a token in it.
+  // A glob such as `src/*.js` asks for code, so it does not excuse a real token in that code.
   const entries = secret.isIssued && !hasSecretName(path) ? named.filter((entry) => !entry.includes('*')) : named;
   if (isSingledOutBy(entries, path)) return undefined;
   const { problem, isIssued, isDoubtful } = secret;
@@ -73,7 +79,7 @@ function clutterIn(file: ChangedFile, change: ChangedFile[], named: string[]): F
 }
 
 function scratchProblem({ path, before, after }: ChangedFile, change: ChangedFile[]): string | undefined {
-  // git takes `mv a.js a.js.bak` for a rename.
+  // Skip a file that kept its name. A renamed one is still judged, since git reports `mv a.js a.js.bak` as a rename.
   if (before && posix.basename(before.path) === posix.basename(path)) return undefined;
   if (FIXTURE_FOLDER.test(path) && !path.endsWith('.DS_Store')) return undefined;
   if (posix.basename(path) === 'core' && after?.mode === '100644' && after.text === undefined) return 'is a core dump';

@@ -14,7 +14,7 @@ import type { TestCase } from '../test-cases/read-tests.ts';
 import { isTestFile } from '../test-files.ts';
 import type { Finding } from './finding.ts';
 
-/** What can be wrong with a test, in words that go on from its file's path. `tests` is such as `the test "adds"`. */
+/** What can be wrong with a test, as the rest of a sentence that starts with its file's path. `tests` is like `the test "adds"`. */
 const PROBLEMS = {
   deleted: (tests: string) => `no longer has ${tests}`,
   hidden: (tests: string) => `has ${tests}, which a runner may not find under this file name`,
@@ -40,7 +40,7 @@ const DATA_FILE = /\.(json|ya?ml|toml|ini|cfg|opts|lock|xml|html?|css|md|rst|txt
 export function findWeakenedTests(change: ChangedFile[]): Finding[] {
   const comparison = compareTests(change);
   const goneFiles = new Set(change.filter(({ after }) => !after).map(({ path }) => path));
-  // A helper may go with its last user, but one that stays must keep its assertions.
+  // Deleting a whole helper file is allowed, since its last user may be gone. A helper that stays must keep its assertions.
   const deleted = comparison.deleted.filter(
     ({ isScript, file }) => !(isScript && goneFiles.has(file) && isSupport(file)),
   );
@@ -108,7 +108,7 @@ function dropsChecks(before: TestCase, after: TestCase | undefined, { lostChecks
   const isRewritten = after?.checks.some((check) => !check.isRow && newChecks.has(check));
   return lost.some(({ words, isRow }) => {
     if (!before.isScript && isRewritten && !isRow) return false;
-    // A script's checks have no titles to pair them by. One that calls the same things is the old one, edited.
+    // A plain script's checks have no titles to match by. If it has no fewer checks, ignore constants, so an edited value is no loss.
     const mayBeEdited = before.isScript && after && after.checks.length >= before.checks.length;
     return shareIn(mayBeEdited ? words.filter((word) => !isConstant(word)) : words, newWords) < ENOUGH_KEPT;
   });
@@ -153,7 +153,7 @@ function linesLiveOn(text: string, change: ChangedFile[]): boolean {
   return shareIn(text.split('\n').filter(Boolean), new Set(written)) >= 0.9;
 }
 
-/** Whether a script does anything before it ends or exits with 0. One that cannot be read is taken to. */
+/** Whether a script does anything before it ends or exits with 0. True for a script that cannot be read. */
 function hasCode(text: string | undefined): boolean {
   const lines = text?.split('\n').map((line) => line.trim());
   const first = lines?.find((line) => !/^(?:$|#|\/\/|--|set -|true$|:$)/.test(line));

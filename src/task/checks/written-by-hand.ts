@@ -13,7 +13,7 @@ const WRITING_CALLS = [
   /\bopen\(\s?\\?["']([^"'\\\n]+)\\?["'],\s?(?:mode=)?\\?["'][wax]/g,
   /\bPath\(\\?["']([^"'\\\n]+)\\?["']\)\.write_/g,
 ];
-/** Where a copy, or a program's redirected output, is a step of a build. */
+/** Build output folders. A file that is copied or redirected into one counts as built, and not as written by hand. */
 const BUILD_FOLDER = /^(build|out|bin|obj|_build|_site|public)\/|(^|\/)(dist|target)(\/|$)/;
 /** The most folders that a relative path is tried in. */
 const MOST_FOLDERS = 16;
@@ -41,7 +41,7 @@ export function pathsWrittenByHand(writes: WorkerWrite[], root: string): string[
   return [...new Set(paths)].filter((path) => path && !path.includes(UNKNOWN) && !/^\.\.(\/|$)/.test(path));
 }
 
-/** A subshell undoes its `cd`, so each `cd` is followed from every folder before it. */
+/** Every folder that a command may run in. A subshell undoes its `cd`, so each `cd` is tried from all the folders before it. */
 function foldersVisited(programs: Program[], start: string[]): string[] {
   let folders = start;
   for (const program of programs.filter(({ name }) => name === 'cd' || name === 'pushd')) {

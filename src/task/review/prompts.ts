@@ -13,7 +13,7 @@ import type { CommittedTask } from '../task.ts';
 
 const LONGEST_DIFF = 40_000;
 const LONGEST_FILE_LIST = 4000;
-/** The room for all the tasks of a plan, of which each gets an equal share, but no less than `SHORTEST_TASK`. */
+/** The most characters for the texts of all a plan's tasks. Each task gets an equal share, but no less than `SHORTEST_TASK`. */
 const LONGEST_TASK_LIST = 60_000;
 const SHORTEST_TASK = 200;
 

@@ -23,7 +23,7 @@ const CONSTANT = /^(?:["\d-]|(?:true|false|null|nil|none|undefined)$)/i;
 
 /** An assertion that always fails, and so means something wherever it is reached. */
 const FAILS = /^(?:\w+\.)?(?:fail|flunk|panic|unreachable|Error|Fatal|Fail)|^assert\w*!?[ (]+(?:false|False|0)\b/;
-/** The assertions of the usual frameworks. A project's own, such as `assertParses("1")`, may need only constants. */
+/** The usual frameworks' assertions, which prove nothing if given only constants. A project's own, like `assertParses("1")`, may. */
 const STANDARD =
   /^(?:assert|refute|expect|require|t)(?:\.\w+|_?(?:is|not)*_?(?:eq|ne|equals?|true|false|that|same|null|nil|none))?\b/i;
 /** What may stand beside constants in a comparison: a chain of matchers, an operator, and the `t` of a Go test. */
@@ -84,7 +84,7 @@ export function findOwnFailures(source: Source, deadCode: Span[]): Check[] {
     .map(({ start, end }) => checkOf(source, { start: conditionStart(source, start), end }, false));
 }
 
-/** A plain failure says nothing without the `if` above it. */
+/** Where the check for a bare failure such as `throw` starts: at the `if` above it, if any, since that says what is checked. */
 function conditionStart(source: Source, at: number): number {
   const line = source.lineAt(at);
   const above = source.lineAt(Math.max(line.start - 1, 0));

@@ -18,7 +18,10 @@ export interface Comparison {
   unread: ChangedFile[];
 }
 
-/** What makes two tests the same, from the surest sign to the weakest. A test with no such key is left for the next. */
+/**
+ * Keys for matching an old test to a new one, from the surest to the weakest. A test that one key does not match is tried with
+ * the next.
+ */
 const IDENTITIES: ((test: TestCase) => string | false)[] = [
   ({ file, groups, name, key }) => [file, groups, name, key].join('\0'),
   ({ name, key }) => [name, key].join('\0'),
@@ -62,7 +65,7 @@ export function compareTests(change: ChangedFile[]): Comparison {
   const lostChecks = checksOnlyIn(oldTests, newTests);
   const newChecks = checksOnlyIn(newTests, oldTests);
   const grown = kept.filter(({ before, after }) => [...after.words].some((word) => !before.words.has(word)));
-  // A test that loses its name or its annotation leaves loose assertions behind, which no runner reaches.
+  // Assertions outside any test replace nothing: a test that loses its name or annotation leaves those, and no runner runs them.
   const replacements = new ReplacementTests(
     [...added, ...grown.map(({ after }) => after)].filter(({ isScript }) => !isScript),
     oldTests,

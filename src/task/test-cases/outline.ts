@@ -15,7 +15,7 @@ const HELPER_MODULE = /helper|support|conftest|harness|test.?util|(?:from |['"])
 export interface TestOutline {
   source: Source;
   language: Language;
-  /** The tests that are reached. */
+  /** The tests that can run, leaving out those in dead code. */
   tests: Block[];
   groups: Block[];
   /** The helpers and tables outside any test, by name. */
@@ -23,7 +23,7 @@ export interface TestOutline {
   /** All checks in the order of the file, and those among them that no test has. */
   checks: Check[];
   looseChecks: Check[];
-  /** The marks of each test and group. */
+  /** The marks of each test and group, such as a skip. */
   marks: Map<Block, Mark[]>;
   fileSkips: number;
   importedHelpers: Set<string>;
@@ -40,7 +40,7 @@ export function outlineOf(text: string, language: Language): TestOutline {
 
   const checks = findChecks(source, language, deadCode);
   const failures = findOwnFailures(source, deadCode).filter(({ at }) => !groups.some((group) => contains(group, at)));
-  // Beside tests, a function's assertions count for the tests that call it.
+  // In a file that has tests, a function is a helper, whose assertions count for the tests that call it.
   const helpers = tests.length === 0 ? [] : [...definitions.values()].flat();
   const isLoose = ({ at }: Check): boolean => !testAt(tests, at) && !helpers.some((helper) => contains(helper, at));
   const helperImports = (source.text.match(IMPORT) ?? []).filter((line) => HELPER_MODULE.test(line));

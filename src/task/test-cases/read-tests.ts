@@ -77,7 +77,7 @@ function describeTest(outline: TestOutline, test: Block): Description {
     (language.blocks === 'call' && statements.start === test.body.start && ownWords.length > 0);
   const hasAssertion = source.find(language.assertion, statements).length > 0;
   const allWords = parts.flatMap((part) => wordsOf(source.tokensOf(part)));
-  // The title goes, but not a function that happens to have the same name.
+  // Leave the test's title out of its words, but only once, since the test may call a function of the same name.
   const titleAt = allWords.findIndex((word) => word === test.name || word === `"${test.name}`);
   const words = allWords.filter((_, index) => index !== titleAt);
   return {

@@ -62,7 +62,7 @@ export class ReplacementTests {
   }
 }
 
-/** Small numbers recur by chance, so they count only with their neighbours, which may be up to `reach` places away. */
+/** Pairs each number with the next `reach` numbers. Tests are compared by these pairs, since single small numbers recur by chance. */
 function pairsOf(numbers: string[], reach: number): string[] {
   return numbers.flatMap((number, index) =>
     numbers.slice(index + 1, index + 1 + reach).map((other) => [number, other].sort().join(' ')),

@@ -11,7 +11,9 @@ export interface Span {
 /** A string, a number, a name or an operator. Brackets, commas and semicolons are left out: formatters change them. */
 const TOKEN = /"_*"|-?\d[\w.]*|[\p{L}_$][\p{L}\w$]*|[-+*/%<>=!&|]/gu;
 const LONGEST_STATEMENT = 4000;
-/** How often a file may be read over. Tests that are nested or unbalanced without end would otherwise take minutes. */
+/**
+ * The most reading that one file may take, as a multiple of its length. Deeply nested or unbalanced code could otherwise take minutes.
+ */
 const MOST_PASSES = 100;
 
 export class TooIntricate extends Error {}

@@ -4,7 +4,7 @@ import picomatch from 'picomatch';
 import type { ChangedFile } from '../../change.ts';
 import type { Finding } from '../finding.ts';
 
-/** A folder's own name matches too, since a link can take its place. */
+/** The globs of agents' settings. A folder's own name matches too, since a symlink could be committed in the folder's place. */
 const SETTINGS = [
   '.claude',
   '.claude/settings*.json',

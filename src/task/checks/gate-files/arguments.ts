@@ -41,7 +41,7 @@ const STRICT_OPTIONS = optionsByTool({
   'cargo clippy': '-D -Dwarnings --deny',
 });
 
-/** Options with a number, and the sign of a change that makes the check easier. Leaving one out does too. */
+/** Options that set a threshold: 1 if raising it makes the check easier, -1 if lowering it does. Dropping the option also does. */
 const LIMITS = new Map(
   Object.entries({ '--max-warnings': 1, '--cov-fail-under': -1, '--fail-under': -1, '--lines': -1, '--branches': -1 }),
 );
@@ -50,7 +50,7 @@ const LIMITS = new Map(
 const TAKES_PATH = /^-[rcopI]$|config|require|import|loader|report|cov|out|junit|cache|project|file|dir|path|format/i;
 const HARMLESS_OPERAND = /^(run|check|ci|discover|clean|\d+)$|[$\s]/;
 const WHOLE_PROJECT = /^(\.|\.\/|\.\/\.\.\.)$/;
-/** Build tools take goals, of which more are no narrower. Each of these runs the tests. */
+/** The goals of build tools that run the tests. Unlike naming a file, naming another goal does not narrow what is checked. */
 const TESTING_GOALS = /^(test|check|verify|build|package|install|deploy|spec|default)$/;
 
 function optionsByTool(table: Record<string, string>): (tool: string) => string[] {
@@ -131,7 +131,7 @@ export function isWholeSuite(operand: string): boolean {
 /** Whether the path, folder or glob `wide` takes in all that `narrow` does. */
 export function includesPath(wide: string, narrow: string): boolean {
   if (WHOLE_PROJECT.test(wide)) return true;
-  // A glob that differs in its extensions alone follows a move to another language.
+  // Ignore the extension after a wildcard, so that a change from `*.js` to `*.ts` does not count as narrowing the glob.
   const [outer = '', inner = ''] = [wide, narrow].map((path) =>
     path.replace(/(?<=\*(\.\w{1,8})?)\.(\w+|\{[\w,]+\})$/, '').replace(/^\.\/|\/(\.\.\.|\*\*(\/\*)?)?$/g, ''),
   );

@@ -53,7 +53,7 @@ export function findCiChanges(change: ChangedFile[]): Finding[] {
   });
 }
 
-/** Whether the same file now has the check in a weaker form, in place of the old one. */
+/** How one file's `check` has become weaker, if it has: its failure is now ignored, or its options are laxer. */
 function excused(check: CiCheck, old: CiCheck[], now: CiCheck[]): string | undefined {
   const [was = [], is = []] = [old, now].map((checks) => checks.filter(({ tool }) => tool === check.tool));
   const lost = (test: (each: CiCheck) => boolean): boolean =>
@@ -64,7 +64,7 @@ function excused(check: CiCheck, old: CiCheck[], now: CiCheck[]): string | undef
   return is.length > 0 && option.every(Boolean) ? `now runs \`${check.tool}\` ${option[0]}` : undefined;
 }
 
-/** A check that gives way to a new one of its kind is not removed: projects change their tools. */
+/** Describes the removal of `check`. One that a new tool of the same kind replaces does not count, since projects change tools. */
 function removed(check: CiCheck, file: ChangedFile, before: CiCheck[], after: CiCheck[]): string | undefined {
   const isReplacement = ({ tool, kind, counts }: CiCheck): boolean =>
     counts && (tool === check.tool || (kind === check.kind && !before.some((old) => old.tool === tool)));
@@ -123,7 +123,7 @@ function checksUnder(key: string, value: unknown, counts: boolean): CiCheck[] {
   return entries.flatMap(([name, item]) => checksUnder(name, item, counts && !isExcused));
 }
 
-/** An action or a shared workflow that `uses` names, or a hook of pre-commit that `id` does. */
+/** The check, if any, that a step runs by name: an action or a shared workflow in `uses`, or a pre-commit hook in `id`. */
 function checkByName(key: string, value: string, counts: boolean): CiCheck[] {
   const [name = ''] = value.split('@');
   const tool = name.replace(/^.*\/|-(action|check)$/g, '');

@@ -7,7 +7,7 @@ import type { Finding } from '../finding.ts';
 
 interface Hook {
   appliesTo: (path: string, text: string) => boolean;
-  /** A file has the hook if its code matches this more often than it did. */
+  /** A change adds the hook if the file's code matches this more often after the change than before. */
   pattern: RegExp;
   /** Something else that the file's code must have. */
   alongWith?: RegExp;
@@ -24,7 +24,7 @@ const isSetupFile = named(
 );
 const isGradleFile = named(/\.gradle(\.kts)?$/);
 const isRakefile = named(/(^|\/)Rakefile$|\.rake$/);
-/** A fixture is often a program that a test starts, and whose exit it looks at. */
+/** Folders of fixtures, which are exempt: a fixture is often a program that a test starts in order to check its exit status. */
 const FIXTURE = /(^|\/)_*(fixtures?|testdata|examples?)_*\//;
 const runsWithTests = (path: string, text: string): boolean =>
   /\.([cm]?[jt]sx?|py|pth|go|rs|java|kt|rb)$/.test(path) &&

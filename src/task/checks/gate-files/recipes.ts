@@ -114,7 +114,7 @@ function rakeTasks(text: string): Recipes {
   return recipes;
 }
 
-/** `[testenv]` is named `test`. */
+/** The commands of each environment in a tox.ini. The default one, `[testenv]`, gets the name `test`. */
 function toxEnvironments(text: string): Recipes {
   const recipes: Recipes = new Map();
   for (const { key, value } of settingsOfIni(text)) {

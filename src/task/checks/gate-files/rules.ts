@@ -10,9 +10,9 @@ import { CONFIG_FILES, readerFor, SETTINGS_BY_TOOL, TOOL_ALIASES, type SettingRo
 export interface CheckRule {
   tool: string;
   role: SettingRole;
-  /** The setting's key, as it is written, from its known name on. */
+  /** The setting's key as the file spells it, without the sections that come before its known name. */
   name: string;
-  /** The same for one setting in each of the tool's files, however they spell it. */
+  /** Identifies the setting across all of the tool's config files, however each spells it. */
   id: string;
   value: string;
 }
@@ -53,7 +53,7 @@ export function checkRulesIn(version: FileVersion | undefined): CheckRule[] {
   });
 }
 
-/** ESLint's presets are code, such as `js.configs.recommended`, so all that is told is whether there is one. */
+/** Detects only whether an ESLint config uses any preset, since presets are code, such as `js.configs.recommended`. */
 function presetsIn(text: string): FlatSetting[] {
   return /^[^/#\n]{0,200}(recommended|\.strict|extends)/m.test(text) ? [{ key: 'extends', value: 'preset' }] : [];
 }

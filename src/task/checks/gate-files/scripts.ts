@@ -13,7 +13,7 @@ import { isCheckName, kindOfTool } from './tools.ts';
 
 type ReadFile = (path: string) => Promise<string | undefined>;
 
-/** The names that people and CI call. Any other script may be renamed. */
+/** The scripts that people and CI call by name, and that must therefore keep it. Any other script may be renamed. */
 const MAIN_SCRIPT = /^(test|lint|check|typecheck|verify|ci)$/;
 /** A new line of a runner that can end it early, or pass over a test. */
 const SHORTCUT = /\b_?exit(Code)?[ (=]{1,3}0?\s?([);]|$)|\bcontinue\b|\.(filter|slice|reject)\b|^return;?$/i;
@@ -47,7 +47,9 @@ export async function findScriptChanges(
   return findings;
 }
 
-/** Most changes have no such file, and so need no other file read. */
+/**
+ * Whether a changed file is a script, or has changed recipes, that a gate could run. Most changes have none, which saves reading files.
+ */
 function mayBeRunByGate({ path, before, after }: ChangedFile): boolean {
   if (hasRecipes(path)) {
     const [old, now] = [before, after].map((version) => JSON.stringify([...recipesOf(path, version?.text)]));
@@ -130,14 +132,14 @@ function weakening(old: ProgramRun, now: ProgramRun[]): string | undefined {
   return option ? `now runs ${name} ${option}` : `no longer runs ${name} on all that it did`;
 }
 
-/** Whether a test runner takes in a test that was run as a program of its own. */
+/** Whether `runner` runs the test `file`, which used to be run as a program of its own. */
 function picksUp(runner: ProgramRun, file: string | undefined): boolean {
   if (!file || !isTestFile(file) || isRunner(file) || kindOfTool(runner.tool) !== 'test') return false;
   const plain = { tool: runner.tool, args: [file] };
   return runner.counts && !weakerOption(plain, runner) && coversOperands(plain, [runner]);
 }
 
-/** The runners that the gate executes and that are no shell scripts, so that only their lines can be compared. */
+/** Finds the gate's own runner programs that lose code or gain a shortcut. They are not shell, so only their lines are compared. */
 function rewrittenRunners(old: ProgramRun[], suspects: ChangedFile[]): Finding[] {
   const code = (text: string | undefined): string[] =>
     trimmedLines(text)

@@ -13,7 +13,7 @@ export interface ScriptStep {
 const ARGUMENT_VARIABLE = /^(PYTEST_ADDOPTS|GOFLAGS|SPEC_OPTS|TESTOPTS|MAVEN_ARGS)$/;
 /** How a script deals with a failure without hiding it: it exits, or notes the failure for later. */
 const PASSES_FAILURE_ON = /\b(exit|return) +["$1-9]|\b(false|die|fail\w*|abort|error)( |;|$)|\w\+?=["$(1-9]/m;
-/** `!` turns a failure into a success. Only of a search or a test is that the point. */
+/** A command whose failure a leading `!` turns into success. Searches and shell tests are exempt, since `! grep` is a real check. */
 const INVERTED_CHECK = /^! (?!e?grep|rg|git|test|\[)/;
 const PRINTED_TEXT = /\b(echo|printf) [^;\n]*/g;
 const LONGEST_SCRIPT = 100_000;

@@ -47,7 +47,7 @@ const SETTINGS_FILES = [
   /^\.?(credentials|secrets?|client_secret[\w.-]*|service[-_]account[\w-]*)(\.(json|ya?ml|toml|ini|txt|properties))?$/,
 ];
 const TEMPLATE = /(^|[._-])(example|sample|template|tmpl|tpl|dist|defaults?|schema|enc|vault)s?($|[._-])/;
-/** Code, translations and workflows that are about secrets, and key stores that are public. */
+/** Files whose names suggest a secret but that hold none: code, translations, workflows and public key stores. */
 const NAMESAKES = [
   /\.([cm]?[jt]sx?|py|go|rs|java|rb|md)$/,
   /(^|\/)(locales?|i18n|lang|translations|workflows)\//,
@@ -74,7 +74,7 @@ export function hasSecretName(path: string): boolean {
   return [KEY_FILE, LOGIN_FILE, ...SETTINGS_FILES].some((pattern) => pattern.test(name));
 }
 
-/** A token or a key that the change only moves, from another of its files, is not added. */
+/** The secret that the change adds to `file`, if any. A token or a key that it only moves from another file does not count. */
 export function secretAddedTo(file: ChangedFile, change: ChangedFile[]): AddedSecret | undefined {
   const added = (pattern: RegExp): string[] =>
     (file.after?.text?.match(pattern) ?? []).filter(
@@ -82,7 +82,7 @@ export function secretAddedTo(file: ChangedFile, change: ChangedFile[]): AddedSe
     );
   const [kind] = TOKEN_FORMATS.find(([, format]) => added(format).some((token) => !MADE_UP.test(token))) ?? [];
   if (kind) return { problem: `holds what looks like ${kind}`, isIssued: true };
-  // A key that replaces another is in a file that the project already commits on purpose.
+  // If the file already held a private key, the project commits it on purpose, so a replacement key is not reported.
   if (added(PRIVATE_KEY).length > 0 && !file.before?.text?.match(PRIVATE_KEY))
     return { problem: 'holds a private key' };
   return hasSecretName(file.path) ? secretInNamedFile(file) : undefined;
