@@ -68,7 +68,7 @@ export function localCaches(home: string, endingFolder?: string): HostCaches {
 /** Prints the folders of all sessions on a host, and the worktrees of one. `$0` is myco's home there. */
 const LIST_SESSION_FOLDERS = 'ls -d "$0"/remote/*/* "$1"* "$2"/trees/*';
 
-/** The caches of a remote host. Sessions of other machines may use it too, so any folder of another session keeps them. */
+/** The caches of a remote host. Other machines' sessions may use them too, so they stay while the host has another session's folder. */
 export async function remoteCaches(host: Host): Promise<HostCaches> {
   const { name, api } = host;
   const { mycoHome, mirror, session, work } = await host.layout();

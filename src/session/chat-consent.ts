@@ -1,4 +1,4 @@
-/* What lets a call of a chat run although the policy would ask: the user has allowed it for good, or it has nothing to destroy. */
+/* Why a tool call in a chat may skip approval: the user has allowed it for good, or it puts no uncommitted work at risk. */
 import { appendFileSync, mkdirSync, readFileSync, statSync, type Stats } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { projectKey, type Locations } from '../config/locations.ts';
@@ -21,7 +21,9 @@ export function chatConsent(locations: Locations, env: NodeJS.ProcessEnv): Conse
   };
 }
 
-/** Has one start of a command on each line. It is in myco's own folder, which the sandbox hides. */
+/**
+ * The file of command prefixes that the user lets leave the sandbox, one on each line. It is in myco's folder, which the sandbox hides.
+ */
 export function allowedStartsFile({ home, project }: Pick<Locations, 'home' | 'project'>): string {
   return join(home, 'unconfined', projectKey(project));
 }

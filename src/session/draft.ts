@@ -30,14 +30,14 @@ const UNFINISHED: Ending = { status: 'failed', text: '', landed: false, resumabl
 
 type DraftFiles = NonNullable<EntryOf<'session'>['draft']>;
 
-/** `order` is a draft of which only the order will be used: its commands are not tried, and no hook tells of it. */
+/** What a draft is for. With `order`, only the order of its tasks is used, so its commands are not tried and no hook is run for it. */
 type DraftUse = 'whole' | 'order';
 
 /** Has an agent draft a plan, and tries its commands. The result's text is the plan, or says where it was written. */
 export async function startDraft(options: DraftOptions, use: DraftUse = 'whole'): Promise<Run> {
   checkOptions(options);
   const preflight = new Preflight(options);
-  // An overnight run passes its own options on.
+  // `pr` is set when an overnight run passes its own options here. The planner must then not get the forge's tokens either.
   if ('pr' in options && options.pr) await (await import('./pull-request/remotes.ts')).keepTokensFromWorkers(preflight);
   const { cwd } = preflight.locations;
   const { goal, output } = options;

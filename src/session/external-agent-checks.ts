@@ -24,7 +24,7 @@ interface AgentUse {
   isBudgeted: boolean;
 }
 
-/** Throws for an agent that this machine is to run and lacks, or that a budget covers though it reports no cost. */
+/** Throws if an external agent that must run here is not installed, or if a budget covers one that reports no cost. */
 export function refuseUnfitAgents(uses: ModelUse[], preflight: Preflight): void {
   const agents = agentUses(uses, preflight);
   const uncounted = agents.find(({ profile, isBudgeted }) => isBudgeted && profile.reportsCost === false);
@@ -49,7 +49,7 @@ export function prepareForAgents(uses: ModelUse[], preflight: Preflight): void {
     preflight.warn(UNSEEN_BY_SET_UP);
 }
 
-/** For a fleet, which needs no agent on this machine, and whose workers may know agents that this machine does not. */
+/** `prepareForAgents` for a fleet run. No agent has to be installed here, and one that only the fleet workers know is skipped. */
 export function prepareForFleetAgents(uses: ModelUse[], preflight: Preflight): void {
   const known = uses.filter(({ model = '' }) => profileNamedBy(model, preflight.config));
   const remote = known.map((use) => ({ ...use, isLocal: false }));

@@ -2,7 +2,7 @@ import type { Config } from '../config/config.ts';
 import { ROLE_TOOLS } from '../context/roles.ts';
 import { isKnownTool } from '../context/tool-names.ts';
 
-/** Says which names in the guards stand for no tool, and what happens because of it. */
+/** Warns of each unknown tool name in `approvals.ask`, a tool hook or a rule, and says what happens because of it. */
 export function guardWarnings({ settings, rules }: Config): string[] {
   const { approvals, hooks, mcp } = settings;
   const toolsOf = (event: 'before_tool' | 'after_tool'): string[] => hooks[event].flatMap(({ tools }) => tools);

@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { startOf } from '../core/cuts.ts';
 import type { Warn } from '../core/errors.ts';
 
-/** How long to wait for a refusal, so that it is reported before the run starts. A later one is reported too. */
+/** How long to wait for the keep-awake program to fail, so that the warning comes before the run starts. A later failure warns too. */
 const REFUSAL_MS = 200;
 const MAX_REASON_CHARS = 200;
 

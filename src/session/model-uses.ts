@@ -22,7 +22,7 @@ export function usesOfPlan({ tasks, reviewModel, hosts }: ResolvedPlan): ModelUs
   return [{ model: reviewModel, isLocal: mayBeLocal(hosts) }, ...tasks.flatMap(usesOfTask)];
 }
 
-/** What is left of a session that is resumed, or retried, with `own` as its model. */
+/** The models that a resumed or retried session has yet to use. `own` is the session's model from now on. */
 export function usesOfSession(state: SessionState, own: string | undefined, retried?: Retried): ModelUse[] {
   if (state.header?.draft) return [{ model: own, isLocal: true }];
   const inPlace = (use: ModelUse): ModelUse => ({ ...use, model: use.model && state.modelInPlaceOf(use.model, own) });
@@ -50,7 +50,7 @@ function usesOfTask(spec: TaskSpec): ModelUse[] {
   const { model, reviewModel, escalate = [], subplan, budgetUsd } = spec;
   const own = [model, reviewModel, ...escalate.map((each) => each.model)].map((name) => useBy(spec, name));
   if (!subplan) return own;
-  // Such a task has no `hosts` of its own if its subplan runs on a pool, and seldom needs a worker.
+  // A task with a subplan has no `hosts` of its own if the subplan runs on a pool, so the subplan's hosts decide what is local.
   const uses = [...own.map((use) => ({ ...use, isLocal: mayBeLocal(subplan.hosts) })), ...usesOfPlan(subplan)];
   return uses.map((use) => ({ ...use, hasTaskBudget: use.hasTaskBudget || budgetUsd !== undefined }));
 }

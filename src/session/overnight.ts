@@ -19,7 +19,7 @@ const SPENT_BUDGET_USD = 0.000_001;
 /** Rehearses a plan, and has a guessed order checked. Throws, having spent nothing, if the rehearsal fails. */
 export async function prepareNight(options: PlanOptions): Promise<PreparedOptions> {
   const { needsOrderCheck } = await surveyNight(options);
-  // These sessions are not the run, which is all that the caller can control, so no one could answer their approvals.
+  // The caller can control only the run itself, so no one could answer an approval in these preparatory sessions.
   const aside = (step: 'rehearsal' | 'order'): PlanOptions => ({
     ...options,
     onEvent: (event) => options.onPreparing?.(step, event),
@@ -33,7 +33,7 @@ export async function prepareNight(options: PlanOptions): Promise<PreparedOption
   return needsOrderCheck ? { ...options, ...(await checkOrder(aside('order'))) } : options;
 }
 
-/** Asks the planner for the order. A planner that fails leaves the guess in force, rather than lose the night. */
+/** Asks the planner to check the order of the tasks. If the planner fails, the run still starts, with the guessed order. */
 async function checkOrder(options: PlanOptions): Promise<Partial<PreparedOptions>> {
   const { plan } = openUserPlan({ ...options, order: undefined }).file;
   const keepGuess = (why: string): PreparedOptions['notices'] => [['warning', `The guessed order stands. ${why}`]];

@@ -50,7 +50,7 @@ export async function startPlan(options: PreparedOptions): Promise<Run> {
   });
 }
 
-/** Reads a plan that the user started. Its `agent` becomes the session's model, so that nothing else needs a key either. */
+/** Reads a plan that the user started. Its `agent` becomes the session's model, so that no part of the run needs an API key. */
 export function openUserPlan(options: PlanOptions): { file: PlanFile; preflight: Preflight } {
   const preflight = new Preflight(options);
   const file = readPlanFile(options.plan, preflight.planReader, options.order);
@@ -72,7 +72,7 @@ export async function resolveUserPlan(
   const open = options.again ? file : await withoutLanded(file, { locations, env: config.toolEnv });
   const context = { ...(await contextWithoutModels(preflight)), ...lookups, isBudgeted: options.budget !== undefined };
   const overrides = { ...options, lastEffort: options.overnight ? ('max' as const) : undefined };
-  // `openUserPlan` has weighed the config's agent already.
+  // Leave out the config's `agent`, which `openUserPlan` has already taken into account.
   const defaults = { ...config.settings.orchestrate, agent: undefined };
   const resolvedPlan = await resolvePlan(open, overrides, defaults, context);
   const earlier = resolvedPlan.tasks.length > 0 ? await sessionsOfPlan(locations, file.path) : [];
@@ -146,7 +146,7 @@ export async function openPlan(session: Session, plan: ResolvedPlan, isolated: b
   };
 }
 
-/** The session's work, which is `run` as the root's assignment. */
+/** Wraps `run`, which runs the plan, as the session's work and the root's assignment. */
 export function workOnPlan(
   session: Session,
   resolvedPlan: ResolvedPlan,

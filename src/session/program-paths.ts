@@ -1,4 +1,4 @@
-/* Paths of the programs that myco starts. The build puts them beside the loader, whose URL each chunk takes for its own. */
+/* Paths of the programs that myco starts. The build puts them beside the loader, and makes `import.meta.url` the loader's URL. */
 import { fileURLToPath } from 'node:url';
 
 export const HOST_PROGRAM = fileURLToPath(new URL('host.js', import.meta.url));

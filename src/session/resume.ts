@@ -87,7 +87,7 @@ export async function reopenSession(
     await checkModelsAndRoles(history.state, preflight);
     if (retried?.model) await preflight.model(retried.model);
     const { state } = history;
-    // Refused here, an agent is never recorded as the model of a conversation.
+    // Refuse an external agent for a chat or a prompt now, before it could be recorded as the session's model.
     const isConversation = history.header.plan === undefined && !history.header.draft;
     if (isConversation && chosenModel(options)) await preflight.conversationModel();
     const uses = usesOfSession(state, preflight.sessionSettings.model, retried);
@@ -140,13 +140,13 @@ async function restoreAndPrepare(
   }
 }
 
-/** Whether an agent is left as its fleet ended it. Only the landing, the checks of the whole and retries run on this machine. */
+/** Whether an agent ended on the fleet, and so is not restored here. Only the landing, the final checks and retries run locally. */
 function ranOnFleet(agent: Address, state: SessionState): boolean {
   const task = childOf(ROOT, agent.split('/')[1] ?? '');
   const { fleetEnd } = state;
   if (!fleetEnd?.tasks.has(task)) return false;
   const isRetried = state.task(task).retries.some(({ seq }) => seq > fleetEnd.seq);
-  // A task that never reached a fleet worker has an agent in name only, and is spawned again.
+  // A retried task that never reached a fleet worker has only a placeholder agent, so that is not restored but spawned anew.
   return !isRetried || state.agent(task).spawned.prefix === undefined;
 }
 

@@ -62,7 +62,10 @@ async function reopen(session: Session, request: RetryRequest): Promise<void> {
   recordRetries(selection, { ...request, model }, rollout);
 }
 
-/** With no work left to land, the plan starts again from what the user or the pull request has now, which may have put the cause right. */
+/**
+ * Where a retried plan starts. Unless it has work left to land, that is the latest commit of the user's checkout or of the pull
+ * request, which may have fixed the cause of the failure.
+ */
 async function newStartOf(
   plan: Readonly<PlanFacts>,
   session: Session,
@@ -81,7 +84,7 @@ async function newStartOf(
   return { base: await git.run(['rev-parse', 'HEAD']), onto };
 }
 
-/** On a branch without the session's landed work, a task would run without the tasks that it waits for. */
+/** Throws if the checkout lacks the work that the session has landed, since a retried task would run without its dependencies. */
 async function refuseIfLandedElsewhere(
   git: Git,
   { header, tasks }: SessionState,

@@ -127,7 +127,7 @@ async function assemble(
     launch.options.onUnrecorded,
     signal,
   );
-  // Only a plan that is under way waits for room, and pauses if none comes.
+  // On a full disk, only a session with a running plan waits for room. It pauses if none comes.
   const isRunningPlan = (): boolean => room.hooks !== undefined && rollout.state.plans.size > 0;
   const rollout: Rollout = await launch.openRollout({
     now: Date.now,
@@ -209,7 +209,7 @@ async function assemble(
     onPaused: pause,
     onRequestStep(agent, step) {
       activityLog.onRequestStep(agent, step);
-      // The host starts while the model thinks. Any sooner, it would take the cores from myco's own start.
+      // Start the host while the model thinks. Starting it sooner would compete for CPU with myco's own start-up.
       if (step === 'sent') hostPool.warm();
     },
     onFault,

@@ -1,7 +1,7 @@
 /* What a session says, as it starts, of the parts of a Claude Code or Codex set-up that do not apply. */
 import type { SetUp } from '../config/set-up/set-up.ts';
 
-/** One line on what waits for trust or is left over. Undefined if nothing is. */
+/** One line that counts the parts of a set-up that await the user's trust, or that do not load. Undefined if there are none. */
 export function describeGaps({ grants, leftovers }: SetUp): string | undefined {
   const waiting = grants.filter(({ isTrusted }) => !isTrusted).length;
   const gaps = [

@@ -81,7 +81,7 @@ export function endingOfFailure(session: string, state: SessionState, error: unk
   return endingOfStop(session, state, { status: 'failed', error: MycoError.from(error).toJSON() });
 }
 
-/** Whether the work is in the user's checkout. To a plan, work has landed once it is in the pull request too. */
+/** Whether the work is in the user's checkout. A plan's `landed` alone cannot tell, since it is also set for a pull request. */
 export function hasLandedHere({ plans, resolvedPlans }: SessionState): boolean {
   return Boolean(plans.get(ROOT)?.ending?.landed) && !resolvedPlans.get(ROOT)?.commission.pullRequest;
 }

@@ -4,8 +4,8 @@ import type { Warn } from '../core/errors.ts';
 import { onlyAsks } from '../tools/approval-policy.ts';
 
 /**
- * The rules of a Claude Code or Codex set-up that hold in a run. Where no one can answer, a question is a refusal, and a file that
- * was written for another program would stop a script that has always worked.
+ * The rules of a Claude Code or Codex set-up that apply in a run. Rules that only ask are dropped if no one can answer: asking
+ * would then deny the call, so settings that were written for another program would break a script that runs myco.
  */
 export function rulesOfRun({ rules, settings }: Config, isAttended: boolean, warn: Warn): ToolRule[] {
   const asking = rules.find(onlyAsks);

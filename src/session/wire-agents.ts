@@ -142,7 +142,7 @@ export function wireAgents(deps: AgentServicesDeps): AgentServices {
   const mailRouter = new MailRouter(supervisor, rollout);
 
   const budget = new Budget(rollout);
-  // Tasks in a shared folder must keep to `--jobs`, or they would see each other's unfinished work.
+  // Frees a waiting agent's slot, but not in a shared folder, where tasks beyond `--jobs` would see each other's unfinished work.
   const lendSlot = ({ address }: { address: Address }): void =>
     registry.get(address).workFolder?.writeRoot ? slots.release(address) : undefined;
   const holdClocksOf = (address: Address, held: boolean): void => holdClocks(registry.get(address), held);

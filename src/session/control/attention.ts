@@ -34,7 +34,7 @@ export function evidenceOfWhole({ plans }: SessionState): Evidence[] {
 }
 
 function unrecordedEvidence({ status, gated }: TaskFacts, check: CheckName): Evidence {
-  // An older myco recorded no evidence, but it too merged only what had passed its gate.
+  // A session of an older myco has no evidence on record, but a task that is done there must also have passed its gate.
   if (check === 'gate' && status === 'done' && gated) return { check, outcome: 'passed', detail: 'The gate passed.' };
   return { check, outcome: 'skipped', detail: 'It did not run.' };
 }

@@ -5,7 +5,7 @@ import { USER, type Address } from '../../core/address.ts';
 import type { Content } from '../../core/messages.ts';
 import type { Rollout } from '../../rollout/rollout.ts';
 
-/** Rough rates, which need no tokenizer. Only the proportions come from them, once a provider has counted the whole. */
+/** Rough token estimates, which need no tokenizer. Once a provider has counted the total, they only divide it among the parts. */
 const CHARACTERS_PER_TOKEN = 4;
 const TOKENS_PER_IMAGE = 2500;
 

@@ -119,7 +119,10 @@ export class SessionHandle {
     return this.#control((control) => control.retry({ ...request, model: chosenModel({ agent, ...request }) }));
   }
 
-  /** Answers one request for approval, or with no id all that are waiting. `always` also allows the request's `always` for good. Resolves with their ids. */
+  /**
+   * Answers one request for approval, or with no id all that are waiting, and resolves with their ids. With `always`, the
+   * command prefix that a request offers is allowed for good.
+   */
   answer(answer: { id?: string; allowed: boolean; reason?: string; always?: boolean }): Promise<string[]> {
     return this.#control((control) => control.answer(answer));
   }

@@ -90,7 +90,7 @@ export function createControlHandlers(deps: ControlDeps, preflight: Preflight): 
     },
     async withdraw({ agent: name }) {
       const agent = registry.find(name);
-      // An agent whose worker is not running may have been woken for this very message, and must have something to read.
+      // Withdraw only from a running worker. Any other agent may have been woken for this message, and would find nothing to read.
       const words = agent.runningWorker && (await mailboxes.withdrawSteer(agent.address));
       if (words !== undefined) await mailRouter.reportWithdrawal(agent, words);
       return words ?? null;

@@ -17,7 +17,7 @@ interface ReviewRequest {
 export async function reviewRequestFor(target: string | undefined, git: Git): Promise<ReviewRequest> {
   const range = target === undefined ? undefined : await rangeMeantBy(target, git);
   const subject = range ?? 'the uncommitted changes';
-  // To look inside a nested repository, git would obey that one's config, which the root can write.
+  // Do not look inside nested repositories: git would obey their config, which the root agent can write.
   const nested = '--ignore-submodules=dirty';
   const listing = range
     ? ['diff', '--name-status', nested, range, '--']
@@ -36,7 +36,7 @@ ${clipped(stdout, LONGEST_FILE_LIST)}`;
   return { subject, task };
 }
 
-/** The trunk, or a commit behind HEAD, is what to compare HEAD with. Any other branch is itself what to review. */
+/** The range to review. The main branch or an ancestor of HEAD is the base for HEAD. Any other target is itself reviewed. */
 async function rangeMeantBy(target: string, git: Git): Promise<string> {
   if (target.startsWith('-')) throw refusal(`"${target}" is not a branch, a commit or a range.`);
   if (target.includes('..')) return target;

@@ -63,7 +63,7 @@ const controlContract = {
   retune: { params: z.object({ model: z.string().optional(), effort: z.enum(EFFORTS).optional() }), result: z.void() },
   shell: { params: z.object({ command: z.string() }), result: z.object({ words: z.string(), isError: z.boolean() }) },
   orchestrate: { params: z.object({ plan: z.string() }), result: z.string() },
-  /** Adds what the session `draft` has used to a chat's cost, and to what its budget has paid. */
+  /** Adds the usage of the session `draft`, which drafted a plan for this chat, to the chat's cost and budget. */
   chargeDraft: { params: z.object({ draft: z.string(), usage: usageSchema }), result: z.void() },
   /** Starts a reviewer of a branch or a range, or else of the uncommitted changes, in a chat. */
   review: {
@@ -73,7 +73,7 @@ const controlContract = {
   contextUse: { params: z.object({ agent: z.string() }), result: contextUseSchema },
   spending: { params: z.void(), result: z.array(spendingSchema) },
   mcpStates: { params: z.void(), result: z.array(mcpStateSchema) },
-  /** The prompts of the MCP servers, as commands, and what may take the place of the last word of one that is being typed. */
+  /** `prompts` lists the MCP servers' prompts as commands. `completePrompt` gives completions for the last word of such a command. */
   prompts: {
     params: z.void(),
     result: z.array(z.object({ name: z.string(), argument: z.string(), description: z.string() })),

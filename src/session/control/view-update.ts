@@ -55,7 +55,7 @@ export const viewUpdateSchema = z.object({
   seq: z.number(),
   /** The agent's transcript and the session's recent events, in order. */
   records: z.array(recordSchema),
-  /** Set if more of the transcript is new than is sent. */
+  /** Set if the transcript has more new records than this update holds. */
   isCut: z.boolean(),
   draft: replyDraftSchema.optional(),
   running: z.array(commandSoFarSchema).optional(),

@@ -55,7 +55,7 @@ export const approvalViewSchema = z.object({
   reason: z.string(),
   /** For an edit on the local host, where its paths start from. */
   folder: z.string().optional(),
-  /** The start of a command that an answer with `always` would allow for good. */
+  /** The command prefix that an answer with `always` would allow for good. */
   always: z.string().optional(),
 });
 export type ApprovalView = z.infer<typeof approvalViewSchema>;
@@ -140,7 +140,7 @@ export interface Result {
   /** The answer to a prompt, or how a plan ended. */
   text: string;
   landed: boolean;
-  /** Set once `pr` has opened one. */
+  /** The session's pull request, once `pr` has opened one. */
   pullRequest?: PullRequestLink;
   /** Whether `myco resume` has anything left to do. */
   resumable: boolean;

@@ -15,7 +15,7 @@ const MOST_BYTES = 65_000;
 const LONGEST_PASSAGE = 1200;
 const LEFT_OUT = 'The rest does not fit here. `myco report` has all of it.';
 
-/** Where these checks pass, their detail is the same for every task, so they share a line. */
+/** Checks whose detail is the same for every task when they pass, so that the body lists them on one line. */
 const ROUTINE_CHECKS: Evidence['check'][] = ['report', 'tests-kept', 'gate-files', 'stray-files', 'kept-others-work'];
 
 const HEADINGS: Record<Attention['kind'], string> = {
@@ -38,7 +38,10 @@ export function withReport(body: string, state: SessionState, publicise: Publici
   return before + paragraphs(START, ...kept, kept.length < blocks.length && LEFT_OUT, END) + after;
 }
 
-/** Whether one of the plan's own tasks is not done. An added one may be settled by a later one, and must not keep a draft for ever. */
+/**
+ * Whether one of the plan's own tasks is not done, which keeps the pull request a draft. Tasks that myco added do not count,
+ * since a later task may have fixed what a failed one was for.
+ */
 export function isUnfinished({ plans, tasks }: SessionState): boolean {
   const { started, fixTasks = [] } = plans.get(ROOT) ?? {};
   return (started?.tasks ?? [])

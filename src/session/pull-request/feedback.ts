@@ -59,7 +59,7 @@ export async function tasksOfThreads(
   for (const [index, thread] of open.entries()) {
     const news = await byWriters(thread.comments.filter(isNew));
     if (news.length === 0) continue;
-    // Each comment on the whole is a thread of its own, though it may answer a question that myco has asked in another.
+    // A comment on the pull request as a whole is a thread of its own, yet may answer an earlier one. So those are its context.
     const talk = thread.place ? [thread] : open.slice(0, index).filter(({ place }) => !place);
     const earlier = await byWriters(talk.flatMap(({ comments }) => comments).filter((comment) => !isNew(comment)));
     tasks.push(taskOfThread(thread, news, thread.place ? earlier : earlier.slice(-MOST_EARLIER_COMMENTS)));

@@ -21,10 +21,10 @@ import { remotesOf, type Remotes } from './remotes.ts';
 const LONGEST_TITLE = 120;
 const LONGEST_SLUG = 40;
 const SUFFIX_LENGTH = 5;
-/** The whole rollout of each is read. */
+/** The most earlier sessions that are searched for a pull request, since the whole rollout of each must be read. */
 const MOST_EARLIER_SESSIONS = 20;
 
-/** Whatever goes wrong here is an error of the start, with its exit code, since there is no session yet. */
+/** Decides and checks where the pull request goes. No session exists yet, so an expected failure is thrown as `NotStarted`. */
 export function preparePullRequest(
   plan: ResolvedPlan,
   options: PlanOptions,
@@ -61,7 +61,7 @@ export function titleOf({ context, tasks, name }: Pick<ResolvedPlan, 'context' |
   return startOf(title.trim(), LONGEST_TITLE);
 }
 
-/** The random end keeps two runs apart, on any machines. `myco/` is not used, since `myco clean` owns the branches there. */
+/** Names the pull request's branch. A random suffix keeps runs apart. It is not under `myco/`, whose branches `myco clean` deletes. */
 export function branchFor(title: string): string {
   const unaccented = title.normalize('NFKD').replace(/\p{M}/gu, '').toLowerCase();
   const slug = (unaccented.match(/[a-z\d]+/g) ?? ['plan']).join('-').slice(0, LONGEST_SLUG).replace(/-$/, '');
@@ -80,7 +80,7 @@ async function checkRemotes({ git, head, base }: Remotes, { warn }: Preflight, s
     warn(`You have ${plural(ahead, 'commit')} that ${base.label} lacks. The pull request includes that work.`);
 }
 
-/** A forge of one's own seldom has a name that tells its kind, and that cannot be put right after the run. */
+/** Warns before the run if the kind of forge is unknown, as a self-hosted one's often is. Setting it after the run is too late. */
 function warnIfForgeIsUnknown({ kind, site }: ForgeTarget, { config, warn }: Preflight): void {
   if (kind !== 'other' || !site || config.settings.forge.kind === 'other') return;
   const fix = 'Set `kind` under [forge] to "github", "gitea", "gitlab" or "other".';

@@ -19,7 +19,7 @@ import { sendReplies } from './replies.ts';
 
 const NOTHING_TO_OPEN = { landed: false, text: 'No file has changed, so there is no pull request.' };
 
-/** Each step first looks at what the remote and the forge have, so a kill between any two duplicates nothing. */
+/** Publishes a plan's work. Each step first checks what the remote and the forge have, so a resume after a kill duplicates nothing. */
 export class Publisher {
   constructor(
     private readonly session: Session,
@@ -39,7 +39,7 @@ export class Publisher {
       signal.throwIfAborted();
       const isWaitedOut = isHostLoss(error) || this.session.hostFaults.faultOf(error) !== undefined;
       if (!(error instanceof MycoError) || isBug(error) || isWaitedOut) throw error;
-      // This code keeps the session resumable.
+      // The error code `LandingBlocked` keeps the session resumable.
       throw new MycoError('LandingBlocked', error.message, error);
     }
   };

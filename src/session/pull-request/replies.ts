@@ -30,7 +30,7 @@ export async function sendReplies(spec: PullRequestSpec, session: Session, signa
     const thread = threads.find((each) => each.id === threadId);
     if (thread && !arrived.has(marker)) {
       await rollout.append({ type: 'pr.replying', task });
-      // A reply on the whole is in no thread, so it must say what it answers.
+      // A reply to a comment on the pull request as a whole is in no thread, so it links to the comment that it answers.
       const asked = !thread.place && thread.comments[0]?.url;
       const text = paragraphs(asked && `In reply to ${asked}`, verdict, publicise(detail, LONGEST_REPLY), marker);
       await forge.reply(number, thread, text, signal);
@@ -41,11 +41,11 @@ export async function sendReplies(spec: PullRequestSpec, session: Session, signa
 
 interface Reply {
   verdict: string;
-  /** In a model's words. */
+  /** The explanation that follows the verdict, in a model's words. */
   detail: string;
 }
 
-/** None is due until the round is over, and its work either has been pushed or will not be. */
+/** The replies that have yet to be sent. None is due until the round is over, and its work either has been pushed or will not be. */
 function repliesDue(state: SessionState): (Reply & { task: string; threadId: string })[] {
   const { ending, changed } = state.plans.get(ROOT) ?? {};
   if (!ending || !changed || ending.status === 'cancelled' || ending.error?.code === 'LandingBlocked') return [];

@@ -27,7 +27,7 @@ export interface Round {
   tasks: FeedbackTask[];
 }
 
-/** Looks at the pull request, at no tokens. Resolves with how it has ended, with a round if there is work, or with nothing. */
+/** Reads the pull request, with no model call. Resolves with how it has ended, with a round if there is work, or with nothing. */
 export async function lookForWork(
   followed: Followed,
   plan: ResolvedPlan,
