@@ -49,8 +49,8 @@ export function temporaryFor(path: string): string {
 }
 
 /**
- * A file with hard links is written in place, since a rename would leave its other names with the old content. What it
- * grows by is written first, so that a full disk fails the write while it can still be taken back.
+ * A file with hard links is written in place, since a rename would leave its other names with the old content. The bytes beyond
+ * the old size are appended first, so that a full disk fails the write while the old content is still intact.
  */
 function stageInPlace(path: string, bytes: Uint8Array, oldSize: number): StagedWrite {
   const discard = (): void => fs.truncateSync(path, oldSize);

@@ -115,7 +115,7 @@ export class MycoError extends Error {
   }
 }
 
-/** An error that ended a run before it had a session, whatever the same code would mean later. */
+/** An error that ended a run before it had a session. The class tells it from an error with the same code during a session. */
 export class NotStarted extends MycoError {}
 
 /** The error for a model whose key is not set. An editor is told of it in a way of its own. */

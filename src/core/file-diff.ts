@@ -3,7 +3,7 @@ import { structuredPatch } from 'diff';
 import * as z from 'zod';
 
 const CONTEXT_LINES = 3;
-/** The search for the smallest diff takes time by the square of this. */
+/** The most changed lines for which the smallest diff is searched for. The time grows with the square of this number. */
 const MOST_SEARCHED_CHANGES = 1000;
 /** How many characters of added lines are kept for one call, and as many of removed lines and of context. */
 const KEPT_CHARS = 60_000;
@@ -68,7 +68,7 @@ export function boundedDiffs(diffs: FileDiff[], chars = KEPT_CHARS): FileDiff[] 
   return bounded;
 }
 
-/** The first lines of each sign, up to a cost of `budget` for each, so that removed lines never crowd out added ones. */
+/** Keeps the first added, removed and context lines, up to `budget` for each kind, so that one kind never crowds out another. */
 export function hunksWithin(hunks: DiffHunk[], budget: number, costOf: (line: string) => number): DiffHunk[] {
   const spent = new Map<string, number>();
   const fits = (line: string): boolean => {

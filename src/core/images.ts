@@ -20,7 +20,7 @@ export function asImage(bytes: Buffer): Image | undefined {
   return mediaType && { type: 'image', mediaType, base64: bytes.toString('base64') };
 }
 
-/** Throws if the image is damaged. */
+/** Whether an image is within the size limits of every provider. Throws if the image is damaged. */
 export function fitsProviders(bytes: Buffer): boolean {
   try {
     const { width, height } = imageMeta(bytes);

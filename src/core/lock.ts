@@ -53,7 +53,7 @@ async function claim(folder: string, claimFile: string): Promise<string | undefi
     if (holder) return holder;
     if (!(await linkIfFree(claimFile, join(folder, String(last + 1))))) continue;
     const claims = await claimsIn(folder);
-    // If this process was held up, its number may have been free only because that claim had come and been removed.
+    // If this process was delayed, others may have made and removed a claim with this number. Only the highest claim holds the lock.
     if (claims.at(-1) !== last + 1) continue;
     for (const old of claims.slice(0, -CLAIMS_KEPT)) await removeClaim(folder, old).catch(fallBackTo(undefined));
     return undefined;
@@ -70,7 +70,7 @@ async function lastClaim(folder: string): Promise<number> {
   return (await claimsIn(folder)).at(-1) ?? 0;
 }
 
-/** The process id and the socket that a claim names. A power cut can leave a claim empty, and an old one is removed. */
+/** The process id and the socket that a claim names. Neither is there if a power cut left the claim empty, or it has been removed. */
 async function readClaim(folder: string, number: number): Promise<string[]> {
   const isGone = (error: unknown): boolean => errnoOf(error) === 'ENOENT';
   return (await readFile(join(folder, String(number)), 'utf8').catch(fallBackTo('', isGone))).split('\n');

@@ -30,7 +30,7 @@ export function didYouMean(wanted: string, candidates: Iterable<string>, folder:
 export function didYouMeanOnDisk(wanted: string, folder: string): string {
   let existing = dirname(wanted);
   while (!existsSync(existing)) existing = dirname(existing);
-  // Outside the folder, a walk could cover a whole disk. It goes no deeper than the path itself.
+  // Below `existing`, search only as deep as `wanted` goes, since outside `folder` a full walk could cover a whole disk.
   const depth = relative(existing, wanted).split('/').length;
   return didYouMean(wanted, [...entriesBelow(existing, depth), ...entriesBelow(folder, Infinity)], folder);
 }

@@ -84,7 +84,9 @@ export function listProjectFolder(path: string, root: string): string[] {
   return names ?? [];
 }
 
-/** The `root` for a path that the user gave: the project if the path passes through it, since its links are then the project's. */
+/**
+ * The `root` for a path that the user gave. It is the project if the path passes through it, since a project's links are not trusted.
+ */
 export function rootFor(path: string, project: string): string {
   const real = realOrSame(path);
   if (isUnder(real, realOrSame(project))) return project;

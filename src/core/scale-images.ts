@@ -40,7 +40,7 @@ async function scaled({ mediaType, base64 }: Image): Promise<Content> {
   throw new Error('it does not compress');
 }
 
-/** sharp has no error class, either for a bad picture or for a platform that it has no binary for. */
+/** Turns any error from sharp into a tool failure, since sharp has no error class for a bad picture or an unsupported platform. */
 function explainFailure(error: unknown): never {
   const [reason] = messageOf(error).split('\n');
   throw toolFailure(`The image is too large for a model, and could not be scaled: ${reason}`);

@@ -5,7 +5,7 @@ const PLACEHOLDERS = ['sk-no-key-required', 'token-abc123'];
 
 export type Redact = (text: string) => string;
 
-/** `secrets` is read at each call, since a session gains the tokens of MCP servers as it runs. */
+/** Makes a function that redacts `secrets`. It reads the list at each call, since a session gains MCP servers' tokens as it runs. */
 export function redactor(secrets: readonly string[]): Redact {
   const isSecret = (secret: string): boolean => secret.length >= SHORTEST_SECRET && !PLACEHOLDERS.includes(secret);
   return (text) =>

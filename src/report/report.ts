@@ -52,7 +52,7 @@ export interface Report {
   text: string;
   error: ErrorInfo | null;
   landed: boolean;
-  /** Set once `pr` has opened one. */
+  /** The session's pull request, once `pr` has opened one. */
   pullRequest?: PullRequestLink;
   forkOf: string | null;
   /** Milliseconds since the epoch. */

@@ -16,7 +16,7 @@ interface LogEntry extends Trailers {
 const TRAILERS = [TASK_TRAILER, SESSION_TRAILER, CHECKPOINT_TRAILER];
 const FORMAT = ['%H', '%P', ...TRAILERS.map((key) => `%(trailers:key=${key},valueonly,unfold,separator=%x2C)`)];
 
-/** The innermost task commit that brought `commit` in: `commit` itself, or the first task's merge that has it on the merged side. */
+/** The innermost task commit that brought `commit` in: `commit` itself, or the earliest task commit that merges a branch with it. */
 export async function findTaskCommit(git: Git, commit: string): Promise<Trailers | undefined> {
   const [own] = await log(git, ['-1', commit]);
   if (own && isTaskCommit(own)) return own;

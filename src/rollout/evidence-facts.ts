@@ -11,7 +11,7 @@ import type { RecordOf } from './records.ts';
 const LONGEST_LAST_WORDS = 4000;
 
 export interface ReportFacts {
-  /** The report that describes the task, and the latest one, which may describe only a fix. */
+  /** `first` is the report that describes the whole task. `last` is the latest report, which may describe only a fix. */
   first?: string;
   last?: string;
   /** Whether the work was last handed in with a plain answer, and not with the `report` tool. */
@@ -76,7 +76,7 @@ export function noteReportCall(
 
 export function noteReport(facts: ReportFacts, { summary, isPlain = false }: RecordOf<'task.reported'>): void {
   const wasAskedForReport = facts.open.includes('no-report') || facts.open.includes('no-change');
-  // An answer that was challenged as no report, or as no work, does not describe the task.
+  // If the first answer was challenged for being no report or changing nothing, the report that follows takes its place.
   if (facts.first === undefined || (wasAskedForReport && !isPlain && facts.first === facts.last)) facts.first = summary;
   facts.last = summary;
   // A worker that answers a challenge in words alone leaves its last report standing.

@@ -8,7 +8,7 @@ import { decodeRecord, parsed, rolloutFile } from './replay.ts';
 
 const FIRST_GUESS_BYTES = 2048;
 
-/** As much of the first record as a later format can be expected to keep. */
+/** The fields of the first record that later format versions can be expected to keep. */
 const headerSchema = z.object({
   time: z.number(),
   version: z.number(),

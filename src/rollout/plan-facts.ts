@@ -51,7 +51,9 @@ export interface TaskFacts {
   /** Set while the task runs. */
   phase?: EntryOf<'task.phase'>['phase'];
   attempts: number;
-  /** Each time that the task has been started again, and the attempts that it had used before the last. */
+  /**
+   * `retries` has each time that the task was started again. `earlierAttempts` is the attempts that it used before the last of those.
+   */
   retries: RecordOf<'task.retried'>[];
   earlierAttempts: number;
   /** What the worker has asked the user. Cleared when it goes on. */
@@ -199,7 +201,9 @@ export class PlanRecords {
     }
   }
 
-  /** Notes a new reviewer of the work of `owner`. While a plan runs in a task's name, that work is the plan's whole. */
+  /**
+   * Notes a new reviewer below `owner`. While `owner` is running a plan, the reviewer is of that plan's merged whole, not of a task.
+   */
   protected noteReviewer(owner: Address, reviewer: Address): void {
     const [plan, task] = [this.plans.get(owner), this.tasks.get(owner)];
     if (plan && plan.started.file !== null && !plan.ending) plan.checks.reviewer = reviewer;
@@ -313,7 +317,7 @@ export function hasKeptItsWork({ retries }: Pick<TaskFacts, 'retries'>): boolean
   return retries.every(({ keepsWork }) => keepsWork);
 }
 
-/** Whether a task's nested plan is not to be run again, so that a worker takes up what it has left. */
+/** Whether a task with a nested plan now goes to a worker, which finishes what the nested plan left, in place of running it again. */
 export function isLeftToWorker({ hasPrompt, rejection, retries }: Readonly<TaskFacts>): boolean {
   return hasPrompt || rejection !== undefined || retries.some(({ account }) => account);
 }

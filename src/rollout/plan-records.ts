@@ -17,7 +17,7 @@ const host = z.string().optional();
 const taskStatusSchema = z.enum(['done', 'failed', 'skipped', 'cancelled', 'pending']);
 export type TaskStatus = z.infer<typeof taskStatusSchema>;
 
-/** A doubt about a task's work, for which the work goes back to its worker once, at no attempt. */
+/** The kinds of challenge: a doubt for which a task's work goes back to its worker, without using an attempt. */
 const challengeSchema = z.enum([
   'no-report',
   'no-change',
@@ -112,7 +112,7 @@ export const resolvedPlanSchema = z.object({
   accept: z.string().optional(),
   /** The model that reviews the merged whole. Absent if none does. */
   reviewModel: z.string().optional(),
-  /** For the tasks that are added while the plan runs: its settings of those names. */
+  /** The plan's `agent`, `fail_first`, `review` and `escalate` settings, kept for tasks that are added while the plan runs. */
   agent: z.string().optional(),
   failFirst: failFirstSchema.optional(),
   review: z.union([z.boolean(), z.string()]).optional(),
@@ -158,13 +158,13 @@ const pendingMergeSchema = z.object({
 /** The task starts again, in a new worktree on the latest work. A task that was only skipped is opened by this record too. */
 export const retriedEntry = entry('task.retried', {
   task,
-  /** `escalate` or the user has asked for it, or the worker `needs` other tasks to merge first. */
+  /** Why the task starts again: it is escalated, the user asked for it, or its worker `needs` other tasks to merge first. */
   cause: z.enum(['escalate', 'user', 'needs']),
   needs: z.array(z.string()).optional(),
   ...successorSchema.partial().shape,
   /** Tells the new worker what was tried, and how it failed. */
   account: z.string().optional(),
-  /** The commit with the work so far, and whether the task goes on from that. */
+  /** `earlier` is the commit with the work so far, and `keepsWork` is whether the task continues from it. */
   earlier: z.string().optional(),
   keepsWork: z.boolean().optional(),
   /** Set if the worker keeps its conversation, as after a question. Otherwise its transcript is new. */

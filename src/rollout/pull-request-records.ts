@@ -48,9 +48,9 @@ export interface PullRequestFacts {
   /** Whether any of the work may have reached the remote. */
   mayBePushed?: boolean;
   link?: PullRequestLink;
-  /** What myco last made it. A person may have changed that since. */
+  /** Whether myco last marked the pull request as a draft. A person may have changed that since. */
   isDraft?: boolean;
-  /** By the task that answers the comments. A reply that is `begun` may or may not have arrived. */
+  /** The state of each reply, by the task that answers the comments. A reply that is `begun` may or may not have arrived. */
   replies: Map<Address, 'begun' | 'sent'>;
 }
 

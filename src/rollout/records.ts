@@ -125,7 +125,7 @@ export const approvalRequestSchema = z.object({
   reason: z.string(),
   /** For an edit on the local host, where its paths start from. */
   folder: z.string().optional(),
-  /** The start by which the user may let the command leave the sandbox for good. */
+  /** The command prefix that the user may allow to run outside the sandbox for good. */
   always: z.string().optional(),
   /** If set, the user is asked only if there is uncommitted work at these paths. */
   atRisk: z.array(z.string()).optional(),
@@ -147,7 +147,7 @@ const approvalEntries = [
 /** Set if a message opens with a context update: the stamp of each topic that the agent has then seen. */
 const heard = z.record(z.string(), z.string()).optional();
 
-/** How far an agent has gone round a loop. */
+/** What is tracked to notice that an agent keeps repeating the same turns. */
 const loopCountSchema = z.object({
   /** The last few turns, each with a digest of its calls and of what came back. */
   recent: z.array(z.object({ calls: z.string(), results: z.string(), pace: z.enum(['tight', 'sleeping', 'waiting']) })),

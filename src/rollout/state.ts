@@ -64,7 +64,7 @@ export class SessionFold extends PlanRecords {
   readonly outages = new Map<string, RecordOf<'outage.began'>>();
   /** The models that have given a reply. */
   readonly answeredModels = new Set<string>();
-  /** When the session's fleet was done, and the tasks that there were by then. */
+  /** Set once the fleet has finished: the `seq` of the `fleet.ended` record, and the tasks that existed by then. */
   fleetEnd: { seq: number; tasks: Set<Address> } | undefined;
   readonly pullRequest: PullRequestFacts = { replies: new Map() };
   /** Each model that has been the session's default. */
@@ -290,7 +290,10 @@ export class SessionFold extends PlanRecords {
     return task?.ending ? undefined : task?.reports;
   }
 
-  /** A model that the user names lasts until their next retry with a new transcript, which has the task's own model again. */
+  /**
+   * The task's own model, if this retry goes back to it. A model that the user named for an earlier retry lasts only until the
+   * user's next retry with a new transcript.
+   */
   #ownModelFor({ task, cause, keepsTranscript }: RecordOf<'task.retried'>): string | undefined {
     const escalated = this.task(task).retries.findLast((each) => each.cause === 'escalate');
     const own = escalated?.model ?? this.agent(task).spawned.model;
