@@ -26,14 +26,14 @@ export async function openChannel(
       // A stream that is turned into a web stream shows its end only once both of its sides have ended.
       allowHalfOpen: false,
       read: () => undefined,
-      // A write that fails has lost its host, which `ended` reports.
+      // A write fails only if the host is lost. `ended` reports that, so the error is dropped here.
       write: (bytes: Buffer, _encoding, done) =>
         void api.writeChannel({ owner, stream, text: bytes.toString() }).then(
           () => done(),
           (error: unknown) => done(fallBackTo(null)(error)),
         ),
     });
-    // An answer can be written after the end, when no one is left to read it.
+    // Stream errors are ignored: myco may still write an answer after the stream has ended.
     streams.set(
       stream,
       duplex.on('error', () => undefined),

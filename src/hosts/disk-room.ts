@@ -7,7 +7,7 @@ import type { HostApi } from './protocol.ts';
 const MOST_COMPLAINTS = 6;
 const TRY_TO_WRITE = 'dd if=/dev/zero of="$0" bs=1048576 count=2; rm -f "$0"';
 
-/** Whether two megabytes can be written in `folder`. Its free space would say nothing of a quota. */
+/** Whether two megabytes can be written in `folder`. It tries a real write, since the free space does not show a quota. */
 export async function hasRoom(api: HostApi, folder: string): Promise<boolean> {
   const file = posix.join(folder, `.myco-${randomUUID()}.tmp`);
   const tried = api.exec({ argv: ['sh', '-c', TRY_TO_WRITE, file], cwd: '/', timeoutSeconds: 60 });
@@ -18,12 +18,15 @@ export async function requireRoom(api: HostApi, folder: string): Promise<void> {
   if (!(await hasRoom(api, folder))) throw new MycoError('DiskFull', `The disk of ${folder} is full.`);
 }
 
-/** Tells a command that has failed for a full disk from one that only speaks of it, as a test of that error may. */
+/** Tells a command that failed because the disk was full from one that only prints that error, as a test of the error may. */
 export class DiskComplaints {
-  /** How often in a row each command has spoken of a full disk while the disk had room. */
+  /** How many times in a row each command has reported a full disk while the disk had room. */
   readonly #counts = new Map<string, number>();
 
-  /** Throws `DiskFull` if a failed command is believed. It may have freed the room, so it gets a few tries. */
+  /**
+   * Throws `DiskFull` if a failed command's output reports a full disk. If the disk now has room, the command may have freed
+   * it on exit, so the report is still believed the first few times.
+   */
   async throwIfBelieved(
     command: string,
     output: string,

@@ -22,7 +22,7 @@ const RESTARTS = { intensity: 8, periodMs: 300_000, backoffMs: 20 };
 export interface LocalHostOptions {
   /** The file of the host program. */
   program: string;
-  /** A variable that is later removed from this is withheld from the commands that start after that. */
+  /** The host's environment. A variable that is later deleted from this object is withheld from all commands from then on. */
   env: NodeJS.ProcessEnv;
   /** The start of the process tag of the host and of all that it runs, by which a later myco can end any leftovers. */
   tagPrefix: string;

@@ -35,7 +35,7 @@ const ruleSchema = z.union([
 const confinementSchema = z.object({
   /** Writable folders, which are created if missing. */
   writable: z.array(z.string()),
-  /** myco's folder for tool caches. If set, tools are sent there. */
+  /** myco's folder for tool caches. If set, tools such as npm are pointed at it in place of the user's caches. */
   caches: z.string().optional(),
   /** Read-only, even inside what is writable. */
   guarded: z.array(z.string()),
@@ -250,7 +250,7 @@ const jobContract = {
   stopJob: { params: z.object(job), result: jobUpdateSchema },
 };
 
-/** The stream of a channel that is its program's standard input and output. Each other is a connection of its `relayCommand`. */
+/** The id of the stream that is a channel program's stdin and stdout. Each run of `relayCommand` opens a further stream. */
 export const STDIO = 0;
 
 const channel = { owner: z.string() };
@@ -342,7 +342,10 @@ export const hostContract = {
       ...launch,
       argv: z.tuple([z.string()], z.string()),
       stdin: z.string().optional(),
-      /** What the program prints last for this `stdin`, if it could answer more. The host may then keep it for the next such call. */
+      /**
+       * For a program that answers one input after another: the text that ends its answer to `stdin`. The host may then keep
+       * the program running for the next such call.
+       */
       answerEnd: z.string().optional(),
       /** Set for a program that starts nothing in the background. The host may then start it more cheaply, with no process group of its own. */
       leavesNoProcess: z.boolean().optional(),

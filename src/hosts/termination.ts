@@ -16,7 +16,7 @@ export async function terminate(groups: Iterable<number>, tag: string): Promise<
     const targets = findProcesses(ids, tag);
     // The search can miss a process that forks and exits meanwhile, so the groups are killed anyway.
     if (targets.length === 0) return ids.forEach(killGroup);
-    // A process shows no environment during exec, but is still in its parent's group.
+    // Signal each target's whole group: a child in the middle of exec shows no tag, but is still in its parent's group.
     for (const { group } of targets) ids.add(group);
     for (const id of ids) send(-id, signal);
 

@@ -41,7 +41,7 @@ async function inspectElements(tab: DevTools): Promise<Elements> {
   const [{ nodes, layout }] = documents;
   const idAt = (index: number): number => nodes.backendNodeId[index] ?? -1;
   const inline = layout.nodeIndex.filter((_index, box) => strings[layout.styles[box]?.[0] ?? -1] === 'inline');
-  // A frame is given as a link, as lynx gives it.
+  // Collect the address of each frame, which is shown as a link, as in the lynx backend.
   const frames = nodes.nodeName.flatMap((name, index): [number, string][] => {
     if (!/^i?frame$/i.test(strings[name] ?? '')) return [];
     const words = (nodes.attributes[index] ?? []).map((word) => strings[word]);

@@ -5,7 +5,10 @@ import { KeptProcess, KeptProcesses, type Request } from './kept-processes.ts';
 import type { Processes } from './processes.ts';
 
 const MOST_IDLE_PROGRAMS = 16;
-/** The age at which a kept program is replaced. git reads its config and the time only once, so its reflog times can be this early. */
+/**
+ * The age at which a kept program is replaced. git reads its config and the clock only once, so its reflog times can lag by
+ * this much.
+ */
 const OLDEST_MS = 30_000;
 
 type Question = Request & { answerEnd?: string };

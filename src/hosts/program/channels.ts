@@ -62,7 +62,7 @@ class RunningChannel {
   readonly #stop = new AbortController();
   readonly #inputs = new Map<number, Writable>();
   readonly #ended: Promise<void>;
-  /** Resolves when the program has its input, or has ended without. */
+  /** Resolves once the program's stdin can be written, or the program has ended without starting. */
   readonly #started = once(this.#events, 'started');
   #unread: Chunk[] = [];
   #unreadCharacters = 0;
@@ -107,7 +107,7 @@ class RunningChannel {
     await this.#ended;
   }
 
-  /** The program has no owner among the host's processes, so whatever it leaves running ends with it. */
+  /** Runs the program. No `owner` is passed to `Processes`, so whatever the program leaves running ends with it. */
   async #run(processes: Processes, spec: ChannelSpec): Promise<ChannelEnd> {
     const { argv, cwd, confinement } = spec;
     const [stdout, stderr] = [new StringDecoder(), new StringDecoder()];

@@ -50,7 +50,7 @@ export async function exec(
     if (bytes <= MAX_EXEC_BYTES) chunks.push(chunk);
   };
   const exit = await runner.run({ ...spec, onStdout: collectIn(stdout), onStderr: collectIn(stderr) }, signal);
-  // The caller will parse the output, so part of it would be a wrong answer.
+  // Fail instead of truncating: the caller parses the output, and would draw a wrong answer from part of it.
   if (bytes > MAX_EXEC_BYTES) throw toolFailure(`${spec.argv[0]} printed over 24 MB.`);
   return { ...exit, stdout: Buffer.concat(stdout).toString(), stderr: Buffer.concat(stderr).toString() };
 }

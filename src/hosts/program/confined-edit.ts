@@ -26,8 +26,8 @@ type Answer = ReturnType<HostApi['edit']>;
 export class ConfinedEditors {
   readonly #editors = new KeptProcesses<Editor>(MOST_IDLE_EDITORS);
   /**
-   * The latest call for each editor, and the latest change of each file. The next waits for it: otherwise it would start a second
-   * editor, or both could pass the stamp check and overwrite each other.
+   * The latest call to each editor, and the latest change to each file, which the next call waits for. Otherwise that call
+   * would start a second editor, or two changes could both pass the stamp check and overwrite each other.
    */
   readonly #latest = new Map<string, Promise<unknown>>();
 
@@ -53,7 +53,10 @@ export class ConfinedEditors {
     });
   }
 
-  /** The sandboxes of agents in one folder differ only in their temporary folders, so those agents share an editor for all else. */
+  /**
+   * How to start the editor for `paths`. The sandboxes of agents in one folder differ only in their temporary folders, so
+   * those agents share one editor for all other paths.
+   */
   #editorFor(paths: string[], confinement: Confinement): KeptSpec {
     const { temp, visible } = confinement;
     const places = paths.flatMap((path) => [path, orElse(path, () => realPath(path))]);
@@ -72,7 +75,7 @@ export class ConfinedEditors {
   }
 }
 
-/** Whether a path is in an agent's temporary folder, or above it. This only chooses an editor: neither may do more than the agent. */
+/** Whether a path is in or above an agent's temporary folder. A wrong answer is safe: no editor has more rights than the agent. */
 function touchesTemp(path: string, { temp, writable, guarded, visible }: Confinement): boolean {
   const around = [...writable, ...guarded, ...visible].filter((folder) => isUnder(path, folder));
   const isCovered = (root: string): boolean => around.some((folder) => folder !== root && isUnder(folder, root));

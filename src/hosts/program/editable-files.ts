@@ -29,7 +29,7 @@ export function refuseBinary(path: string, bytes: Buffer): void {
   if (isBinary(bytes)) throw toolFailure(`${path} is binary or UTF-16 (${bytes.length} bytes). Use bash.`);
 }
 
-/** Whether a file has changed since it had this stamp. */
+/** Whether a file has changed since the agent saw it. `stamp` is the hash that the file had then. */
 export function isStale(bytes: Buffer | undefined, stamp: string | undefined): boolean {
   return Boolean(bytes && stamp && fileStamp(bytes) !== stamp);
 }

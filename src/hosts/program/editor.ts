@@ -49,7 +49,7 @@ function view(request: Request, [first, last]: [number, number] = [1, -1]): Answ
 function change({ path, folder, stamp, within, outputBytes }: Request, wanted: Change): Answer {
   const target = realPathWithin(path, within);
   const before = readEditable(target);
-  // A text that is still there, once, can be replaced without undoing anyone's change.
+  // If `old_str` still occurs exactly once, replacing it undoes no one's change, so the stamp need not match.
   const isAnchored = before && wanted.command === 'str_replace' && occurrences(before, wanted.old_str) === 'one';
   if (!isAnchored) refuseIfStale(path, before, stamp);
   if (!before && wanted.command !== 'create') throw missingFile(path, folder, ' Use create to make it.');
@@ -65,7 +65,7 @@ function change({ path, folder, stamp, within, outputBytes }: Request, wanted: C
   const where = count > 1 ? ` in ${count} places. The first` : '';
   const hasUnseenChanges = isStale(before, stamp);
   const lines = [`Edited ${path}${where}:`, around, isReindented && REINDENTED, hasUnseenChanges && HAS_UNSEEN_CHANGES];
-  // The old stamp stays until a view, so that the agent still cannot overwrite what it has not seen.
+  // If the file had changes that the agent has not seen, the old stamp is kept, so that it must view them before it overwrites them.
   return { content: text(lines.filter(Boolean).join('\n')), stamp: hasUnseenChanges ? stamp : fileStamp(bytes), diffs };
 }
 

@@ -66,7 +66,7 @@ export function findUserInstructions(
   const reading: Reading = { root: ANYWHERE, seen: new Set(), ruleAgainst, warn };
   const readAbove = (folder: string): InstructionFile[] => {
     if (dirname(folder) === folder) return [];
-    // A folder above may be shared, as /tmp is, or be a stranger's repository.
+    // Read only files that the user owns: a folder above the project may be shared, as /tmp is, or be a stranger's repository.
     const own = namesIn(folder)
       .filter((name) => [...OF_CLAUDE, PERSONAL].includes(name) && isOwn(join(folder, name)))
       .flatMap((name) => readFile(join(folder, name), { ...reading, root: folder }) ?? [])
@@ -80,7 +80,7 @@ export function findUserInstructions(
   ].map((found) => ({ ...found, file: join(ANYWHERE, found.file) }));
 }
 
-/** A rule whose path is too hard to match denies every path. */
+/** Returns a function that names the deny rule for a file, if any. A rule whose glob is too complex to match denies every file. */
 function denyingRuleOf(denied: InstructionQuery['denied'], roots: RuleRoots): Reading['ruleAgainst'] {
   return (file) =>
     denied?.find(({ path }) => !isWithinGlobLimits(path) || matcherOfGlobs(globsOf(path, roots))(file))?.origin;
@@ -99,14 +99,14 @@ function readFolder(folder: string, reading: Reading): InstructionFile[] {
   return [...(shared.length > 0 ? shared : firstOf(OF_OTHERS)), ...firstOf([PERSONAL])];
 }
 
-/** The rules that apply to `paths`, and those that the agent has been sent before. */
+/** Reads the rule files in `folder`, such as `.claude/rules`, that apply to `paths` or that the agent has been sent before. */
 function readRules(
   folder: string,
   reading: Reading,
   { paths, known }: Omit<InstructionQuery, 'folder'>,
 ): InstructionFile[] {
   return markdownFilesIn(folder, reading.root, reading.warn).flatMap((path) => {
-    // A rule that does not apply must not use up the files that it imports.
+    // Use a copy of `seen`, so that the imports of a rule that does not apply can still be imported by another file.
     const seen = new Set(reading.seen);
     const rule = readFile(path, { ...reading, seen });
     if (!rule || !(known.includes(rule.file) || ruleApplies(rule.text, paths))) return [];

@@ -13,7 +13,7 @@ const DEEPEST_IMPORT = 5;
 const MOST_IMPORTS = 100;
 const LONGEST_PATH = 1000;
 
-/** `@` and a path, which may have a backslash before each space. An `@` inside a word, as in an address, is none. */
+/** `@` and a path, which may have a backslash before each space. An `@` inside a word, as in an email address, is not an import. */
 const IMPORT = /(?<![\w@/.\\-])@((?:\\ |\S)+)/g;
 const CODE_SPAN = /``[^\n]{1,1000}?``|`[^`]*`/g;
 const FENCE = /^\s*(`{3,}(?=[^`]*$)|~{3,})/;
@@ -31,7 +31,7 @@ export interface Reading {
   warn: Warn;
 }
 
-/** A file's text. An import that is a whole line is replaced by its file, and any other is followed by it. */
+/** A file's text with its imports. A line that is only an import is replaced by the imported text; any other line is followed by it. */
 export function readWithImports(file: string, { root, seen, ruleAgainst, warn }: Reading): string | undefined {
   let imports = 0;
   let room = 2 * LARGEST_BYTES;
@@ -40,7 +40,7 @@ export function readWithImports(file: string, { root, seen, ruleAgainst, warn }:
     const real = orElse(path, () => realpathSync(path));
     if (seen.has(real)) return '';
     const skip: Warn = (reason) => warn(`${path} is not read as instructions: ${reason}.`);
-    // A rule for the folder of an instruction file, such as ~/.claude, is not meant to turn that file off.
+    // Deny rules apply to imports and link targets only: a rule for ~/.claude is not meant to turn off the CLAUDE.md in it.
     const rule = (depth > 0 && ruleAgainst(path)) || (real !== path && ruleAgainst(real));
     if (rule) {
       skip(`it matches ${rule}`);

@@ -78,7 +78,7 @@ export class KeptProcesses<Kept extends KeptProcess> {
   }
 }
 
-/** A process that serves what is written to `input`, and ends when that does. */
+/** A process that answers the requests written to `input`, and exits when `input` ends. */
 export abstract class KeptProcess {
   readonly cwd: string;
   protected readonly input = new PassThrough();
@@ -129,7 +129,10 @@ export abstract class KeptProcess {
     return Promise.allSettled([this.ended]);
   }
 
-  /** Writes `text`, and resolves with the exit code that it is `answered` with, or with the process's own end. A timeout or a cancel ends the process. */
+  /**
+   * Writes `text` to the process, and resolves when `answered` gives an exit code or the process exits. A timeout or a
+   * cancel ends the process.
+   */
   protected async send(
     text: string,
     answered: Promise<number>,
@@ -160,7 +163,7 @@ export abstract class KeptProcess {
   protected abstract onStderr(chunk: Buffer): void;
 }
 
-/** An inode's number alone would not do, since a new file often gets the number of the one that it replaces. */
+/** Identifies the file at `path` by its inode and birth time, since a new file often reuses the inode of the one that it replaces. */
 function fileAt(path: string): string | undefined {
   const stats = orElse(undefined, () => statSync(path, { throwIfNoEntry: false }));
   return stats && `${stats.ino} ${stats.birthtimeMs}`;

@@ -12,7 +12,10 @@ import { KeptProcess, KeptProcesses, type KeptSpec, type Request } from './kept-
 import type { Processes } from './processes.ts';
 
 const MOST_IDLE_SHELLS = 64;
-/** A confined shell is process 2 of its sandbox's own process ids. Nowhere else may it signal every process, so there it exits. */
+/**
+ * Shell code that kills whatever a confined program left running. `kill -1` is safe only in a sandbox with its own process
+ * ids, where the shell is process 2. Anywhere else the shell exits instead.
+ */
 const END_LEFTOVERS = '[ $$ = 2 ] || exit $status; kill -KILL -1 2>/dev/null;';
 const STATUS_DIGITS = 3;
 /** A shell's exit codes for a program that it cannot start. */
@@ -24,8 +27,8 @@ export class KeptShells {
   constructor(private readonly processes: Processes) {}
 
   /**
-   * Whether a program is one to run here: only a sandbox's shell can end what a program leaves running. One that cannot start is
-   * left to `Processes`, which says why.
+   * Whether a program can run in a kept shell. It must leave nothing running, or be confined, since only a confined shell
+   * can kill leftovers. A program that cannot start is left to `Processes`, which says why.
    */
   canRun({ argv, cwd, confinement, leavesNoProcess = false }: KeptSpec & { leavesNoProcess?: boolean }): boolean {
     // Where `/bin/sh` is bash, it takes options such as `errexit` from this variable.
@@ -107,7 +110,7 @@ function quoted(words: string[]): string {
   return words.map(shellWord).join(' ');
 }
 
-/** A command that prints `text`. A shell's words cannot hold the null bytes that separate paths, so those come from the format. */
+/** A command that prints `text`. Shell arguments cannot hold null bytes, which separate paths, so printf's format supplies those. */
 function printing(text: string): string {
   const pieces = text.split('\0');
   const last = `printf %s ${quoted(pieces.splice(-1))}`;

@@ -76,7 +76,7 @@ export async function serveLease(program: string, name: string, leaseSeconds: nu
   const startLease = (seconds: number): void => void (lease = new WakingTimer(seconds * 1000, finish));
 
   const callsOn = (socket: Socket): Api<typeof leaseContract> => {
-    // An abandoned link may still deliver calls that were sent on it.
+    // Refuse calls from any link but the attached one: an abandoned link may still deliver calls that were sent on it.
     const current = (): ClientState => {
       if (state && attached === socket) return state;
       throw new MycoError('HostUnavailable', 'This link is not the attached one.');

@@ -1,4 +1,4 @@
-/* Shows the part of a file that is most like a text which it does not have. */
+/* When an edit's old text is not in the file, shows the part of the file that is most like it. */
 import { startOf } from '../../core/cuts.ts';
 import { numbered } from './file-views.ts';
 
@@ -62,7 +62,7 @@ function bestStart(lines: string[], wanted: string[]): number | undefined {
     const likenessTo = likenessMeter(key);
     for (const [at, other] of fileKeys.entries()) {
       const likeness = likenessTo(other);
-      // Of two lines that are equally like it, the shorter wins.
+      // Of two lines that are equally like the wanted line, the shorter wins.
       if (likeness >= LEAST_LIKENESS) vote(at - (positions.get(key) ?? 0), likeness * key.length + 1 / other.length);
     }
   }
@@ -70,7 +70,7 @@ function bestStart(lines: string[], wanted: string[]): number | undefined {
   return weight > 0 ? start : undefined;
 }
 
-/** Measures which share of some three-letter pieces of `probe`, from all along it, a line has. */
+/** Samples three-letter pieces from all along `probe`, and returns a function that gives the share of them that a line contains. */
 function likenessMeter(probe: string): (line: string) => number {
   const places = Math.max(1, probe.length - 2);
   const count = Math.min(places, MOST_PIECES);

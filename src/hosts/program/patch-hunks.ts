@@ -42,11 +42,11 @@ export function placeHunks(lines: string[], hunks: Hunk[]): PlacedHunk[] {
   let rivalsOfFirst: number[] = [];
   let from = 0;
   for (const [index, written] of hunks.entries()) {
-    // Hunks in one class or function each repeat its head, which is behind all but the first of them.
+    // Hunks in one class or function all repeat its head as their anchor. After the first hunk, that line is before `from`.
     const isRepeat = written.anchors[0] === hunks[index - 1]?.anchors[0];
     const anchored = finder.afterAnchors(written.anchors, from, isRepeat);
     const inOrder = anchored === undefined ? undefined : finder.find(written, anchored);
-    // A hunk that is out of order, or whose anchor is wrong, still has a certain place if only one matches.
+    // A hunk that is out of order, or whose anchor is wrong, can still be placed if it matches only once in the whole file.
     const { hunk, starts, isLoose } = inOrder ?? finder.find(written, 0) ?? finder.notFound(written, index);
     const { nearLine } = hunk;
     if (nearLine !== undefined) starts.sort((a, b) => Math.abs(a + 1 - nearLine) - Math.abs(b + 1 - nearLine));
@@ -66,7 +66,7 @@ export function placeHunks(lines: string[], hunks: Hunk[]): PlacedHunk[] {
 }
 
 class Finder {
-  /** The file's lines as each likeness sees them, made when first needed. */
+  /** The file's lines as normalised by each of `LIKENESSES`, computed when first needed. */
   readonly #keys: string[][] = [];
 
   constructor(private readonly lines: string[]) {}
@@ -160,7 +160,10 @@ function oldLinesOf({ lines }: Hunk): string[] {
   return lines.filter(({ sign }) => sign !== '+').map(({ text }) => text);
 }
 
-/** Gives each added line the indentation that the file has where the hunk's old lines have the same, if that is always one. */
+/**
+ * Re-indents a hunk's added lines to match the file, by comparing its old lines with the `found` ones. Leaves the hunk as it
+ * is if the right indentation of any added line is uncertain.
+ */
 function indentedAs(found: string[], hunk: Hunk): Hunk {
   const pairs = oldLinesOf(hunk).flatMap((line, at) =>
     line.trim() ? [[indentOf(line), indentOf(found[at])] as const] : [],

@@ -44,7 +44,7 @@ export interface ProcessSpec extends Omit<Streams, 'inputs' | 'handsOver'> {
   stdin?: string;
   timeoutSeconds?: number;
   owner?: string;
-  /** Called just before the start, with what will be started, and a function that works that out anew. */
+  /** Called just before the process starts, with its full command, and a function that computes that command again later. */
   onPrepared?: (command: Command, prepare: () => Command) => void;
   /** Used instead of `stdin` for a process that gets input while it runs. */
   onStart?: (controls: ProcessControls) => void;
@@ -88,7 +88,7 @@ export class Processes {
 
   async run(spec: ProcessSpec, signal?: AbortSignal): Promise<Exit> {
     const allowed = spec.confinement?.allowedHosts;
-    // Loaded late, since few users have a list of hosts.
+    // Loaded late, since few users limit the sandbox's network to a list of hosts.
     const gateway =
       allowed &&
       (await (await import('../sandbox/network-gateway.ts')).openGateway(allowed, spec.onStderr ?? spec.onStdout));
@@ -166,7 +166,8 @@ export class Processes {
 
   async #end(group: Group): Promise<void> {
     if (!this.#groups.has(group)) return;
-    // A sandbox's first process holds the output open, and nothing there outlives it, so there is nothing to search or wait for.
+    // A sandbox's first process holds the output open, and nothing in the sandbox outlives it. So once the output has
+    // closed, there are no processes to search for or wait for.
     if (group.hasSandboxParent && !group.outputOpen) killGroup(group.id);
     else await terminate([group.id], group.tag);
     this.#forget(group);

@@ -1,4 +1,4 @@
-/* Reads a replacement that is written at another depth of indentation than the file has. */
+/* Adapts a text replacement that a model wrote with more or less indentation than the file has. */
 
 export interface Replacement {
   oldText: string;

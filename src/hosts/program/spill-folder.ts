@@ -19,7 +19,7 @@ export class SpillFolder {
     return getOrCreate(folders, path, () => new SpillFolder(path));
   }
 
-  /** What an earlier host left in the folder counts too. */
+  /** Counts the files that an earlier host process left in the folder towards the size limit. */
   private constructor(private readonly path: string) {
     const found = orElse([], () => readdirSync(path)).flatMap((name) => {
       const stats = orElse(undefined, () => lstatSync(join(path, name)));

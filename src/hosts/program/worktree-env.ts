@@ -76,7 +76,7 @@ function redirected(value: string, checkout: string, worktree: string): string {
   const redirectEntry = (entry: string): string => {
     if (isUnder(entry, worktree)) return entry;
     if (!isAbsolute(entry) || !existsSync(entry)) return withFolderReplaced(entry, checkout, worktree);
-    // The user may have reached the checkout through a link, and a link in it may lead to tools that are not the project's.
+    // Resolve links first: an entry may reach the checkout through a link, or be a link in the checkout to tools outside it.
     const real = realpathSync.native(entry);
     if (isUnder(real, checkout)) return join(worktree, relative(checkout, real));
     return isUnder(entry, checkout) ? real : entry;

@@ -19,7 +19,7 @@ export function linkMatches(from: string, to: string, glob: string): string[] {
   const entries = orElse([], () => fs.readdirSync(to, { withFileTypes: true }));
   const present = new Set(entries.map(({ name }) => name));
   removeDeadLinks(to, entries, new Set(names));
-  // A folder that the user no longer has is visited too, for its dead links.
+  // Also visit folders that exist only in `to`, to remove their dead links.
   const folders = new Set([...names, ...[...present].filter(isWanted)]);
   if (rest.length > 0)
     return [...folders].flatMap((name) => linkMatches(join(from, name), join(to, name), rest.join('/')));

@@ -1,4 +1,4 @@
-/* Lets the tools that can read a second cache take from the user's, so that even a first install downloads little. */
+/* Gives tools that support a second, read-only cache the user's own cache as that, so that even a first install downloads little. */
 import { existsSync, readFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';

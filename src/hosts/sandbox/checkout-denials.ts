@@ -33,7 +33,7 @@ const LONGEST_LINE = 1000;
 const UNSAVED_CONFIG = /^error: could not (write|lock) config file /m;
 const CONFIG_KEPT =
   "The sandbox keeps git's config as it is, so that setting, such as a branch's upstream, was not saved.";
-/** `git switch` exits with 0 too when it cannot write a tracked file, which then looks like an edit that undoes the branch's. */
+/** `git switch` also exits with 0 when it cannot write a tracked file. The stale file then looks like an uncommitted edit. */
 const UNSWITCHED_FILE = new RegExp(
   String.raw`^error: unable to (unlink old|unlink|create file) '?\S*${SETTINGS_NAME}\b`,
   'm',
@@ -44,7 +44,7 @@ export function explainCheckoutDenial(output: string, hasFailed: boolean): strin
   if (UNSWITCHED_FILE.test(output)) return SETTINGS_NOT_SWITCHED;
   if (!hasFailed && UNSAVED_CONFIG.test(output)) return CONFIG_KEPT;
   const lines = output.split('\n').map((line) => line.slice(0, LONGEST_LINE));
-  // A refused write counts even if the command succeeds, as one does that goes on after it.
+  // A refused write counts even if the command succeeds, since a command may carry on after the error.
   const refused = lines.filter((line) => isRefusedWrite(line) || (hasFailed && BUSY.test(line)));
   return (hasFailed ? firstShown(SIGNS, lines) : undefined) ?? firstShown(KEPT_PATHS, refused);
 }

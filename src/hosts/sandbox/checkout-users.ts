@@ -1,4 +1,7 @@
-/* Counts the chats that have a checkout open. A placeholder that one removed would no longer guard the commands of another. */
+/*
+ * Counts the chats that have a checkout open, so that only the last to close removes the sandbox's placeholder files (see
+ * open-checkout.ts). The other chats still need them.
+ */
 import { randomUUID } from 'node:crypto';
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -8,7 +11,7 @@ import { findGitFolders } from './git-folders.ts';
 import { projectKey } from '../../config/locations.ts';
 import { removePlaceholders, type OpenCheckout } from './open-checkout.ts';
 
-/** Names a file that holds a chat's project and folder, so that the last to leave also tidies after one that left or crashed. */
+/** The name prefix of a file that records a chat's project and folder, so that the last chat to close can tidy up after all of them. */
 const PLACE_PREFIX = 'place-';
 
 /** Notes that this process uses the checkout. Returns what to call when it no longer does. */

@@ -8,7 +8,10 @@ const READ_ONLY = /: Read-only file system|\bEROFS: read-only|\[Errno 30\]/i;
 const NOT_PERMITTED = /Operation not permitted|\bEPERM\b/;
 const ACCESS_DENIED = /Permission denied|\bEACCES\b|Operation not permitted|\bEPERM\b/i;
 const MISSING = /No such file|\bENOENT\b|does not exist|Cannot connect/i;
-/** bwrap's own errors are no denials. It names a read-only file system if, say, a worktree is removed while it is being mounted. */
+/**
+ * Matches bwrap's own errors, which are not denials, though they can look like one: bwrap reports a read-only file system if
+ * a worktree is removed while it is being mounted.
+ */
 const SANDBOX_NOT_MADE = /^bwrap: Can't /;
 const INSTALLED_PACKAGES = /\/((site|dist)-packages|node_modules|gems|\.?venv)\b/;
 const SOCKET_FOLDER = /(^|[\s'":]|\/\/)(\/var)?\/run([/\s'":]|$)/;
@@ -64,7 +67,7 @@ function explainHidden(line: string, { hidden, visible, writable, guarded, cache
         return CHECKOUT_HIDDEN;
       continue;
     }
-    // Only myco's own folder has visible parts. Its hidden files give "no such file", not "permission denied".
+    // myco's home is the only hidden folder with visible parts. Its hidden files give "no such file", not "permission denied".
     const parts = shown.filter((inner) => isUnder(inner, path));
     const named = parts.length === 0 && ACCESS_DENIED.test(line) && pathNamedIn(line, path);
     if (named) return `The sandbox hides ${named}. ${HOW_TO_SHOW}`;

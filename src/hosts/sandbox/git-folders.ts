@@ -26,7 +26,7 @@ export function findGitFolders(project: string): GitFolders {
   const own = resolve(project, /^gitdir: (.+)/.exec(pointerIn(dotGit))?.[1] ?? dotGit);
   const common = resolve(own, pointerIn(join(own, 'commondir')) || '.');
   if (!existsSync(join(common, 'objects'))) return { repositories: [], linked: [] };
-  // The root of a linked worktree can make `modules`, and a link there must not open another repository to it.
+  // A chat in a linked worktree can create `modules`. Links out of it are ignored, or they would make another repository writable.
   const isInside = (folder: string): boolean => isUnder(realpathSync(folder), realpathSync(own));
   const submodules = submodulesIn(join(own, 'modules'), DEEPEST_SUBMODULE).filter(isInside);
   const linked = namesIn(join(common, 'worktrees')).map((name) => join(common, 'worktrees', name));

@@ -5,7 +5,7 @@ import { basename, dirname, isAbsolute, join, resolve } from 'node:path';
 import { orElse } from '../../core/errors.ts';
 import { fromHome, isUnder } from '../../core/paths.ts';
 import type { Confinement, HostApi } from '../protocol.ts';
-import { moverFor } from './moved-folders.ts';
+import { actualPathFinder } from './moved-folders.ts';
 import { makeIfMissing, type Rule } from './rules.ts';
 
 type Launch = Pick<Parameters<HostApi['openChannel']>[0], 'argv' | 'cwd' | 'env' | 'grants'>;
@@ -60,7 +60,7 @@ function hostPathOf(path: string, { cwd, env }: Launch): string {
     name,
     fromHome(value, homedir()),
   ]);
-  return moverFor(Object.fromEntries(variables) as NodeJS.ProcessEnv)(usual);
+  return actualPathFinder(Object.fromEntries(variables) as NodeJS.ProcessEnv)(usual);
 }
 
 /** Resolves the links on the way to `path`, which may itself be missing, or be a link. */

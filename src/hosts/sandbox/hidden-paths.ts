@@ -4,13 +4,13 @@ import picomatch from 'picomatch';
 import { orElse } from '../../core/errors.ts';
 import { getOrCreate } from '../../core/maps.ts';
 import { namesIn } from './cache-links.ts';
-import { moverFor } from './moved-folders.ts';
+import { actualPathFinder } from './moved-folders.ts';
 
 const matchers = new Map<string, picomatch.Matcher>();
 
 /** The files and folders on this host that `paths` stand for, in their usual places and wherever `env` has moved them. */
 export function pathsToHide(paths: string[], env: NodeJS.ProcessEnv): string[] {
-  const places = new Set([...paths, ...paths.map(moverFor(env))]);
+  const places = new Set([...paths, ...paths.map(actualPathFinder(env))]);
   return [...places].flatMap(matchesOf).filter((path) => {
     if (!existsSync(path)) return false;
     const stats = orElse(undefined, () => statSync(path, { throwIfNoEntry: false }));

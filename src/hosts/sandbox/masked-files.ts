@@ -41,12 +41,12 @@ const BUNDLER_SIGN_IN = /^BUNDLE_\w+__(COM|ORG|NET|IO|DEV):/;
 export function maskingRules(files: string[], rules: Rule[], folder: string | undefined): Rule[] {
   const [project] = rulesFor('write', folder && !isUnder(homedir(), folder) ? [folder] : []);
   return rulesFor('none', files).flatMap(({ path }): Rule[] => {
-    // In a repository of dotfiles, the copy would be committed in the place of the file.
+    // Files in the project are not masked: in a repository of dotfiles, the masked copy would be committed in place of the file.
     if (project && isUnder(path, project.path) && !path.includes('/.git/')) return [];
     const text = orElse('', () => (statSync(path).isFile() ? readFileSync(path, 'latin1') : ''));
     const clean = maskedText(text);
     if (clean === text) return [];
-    // Seatbelt cannot show a copy. Git can do without the checkout's config, but not without the user's.
+    // Seatbelt cannot show a copy, so the file is hidden. The user's git config stays readable, since git fails without it.
     if (process.platform === 'darwin') return /(gitconfig|\/git\/config)$/.test(path) ? [] : [{ path, access: 'none' }];
     if (isHidden(accessAt(path, rules))) return [];
     return [{ path, access: 'replaced', substitute: fileWith(clean), isReadOnly: true }];

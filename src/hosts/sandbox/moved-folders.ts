@@ -1,4 +1,4 @@
-/* Follows the variables that move a program's folder out of its usual place under the home folder. */
+/* Finds the settings and data that a variable such as `XDG_CONFIG_HOME` has moved from their usual place in the home folder. */
 import { homedir } from 'node:os';
 import { isAbsolute, join, relative } from 'node:path';
 import { isUnder } from '../../core/paths.ts';
@@ -16,8 +16,11 @@ const MOVES = [
   { usual: '.local/state', variable: 'XDG_STATE_HOME' },
 ];
 
-/** Returns a function that says where a program that runs with `env` keeps what is usually at a path. */
-export function moverFor(env: NodeJS.ProcessEnv): (path: string) => string {
+/**
+ * Returns a function that maps a usual path to where it really is under `env`. With `XDG_CONFIG_HOME=/xdg`, it maps
+ * `~/.config/gh` to `/xdg/gh`. A path that no variable affects is returned unchanged.
+ */
+export function actualPathFinder(env: NodeJS.ProcessEnv): (path: string) => string {
   const moves = MOVES.flatMap(({ usual, variable, as = '' }) => {
     const to = env[variable] ?? '';
     return isAbsolute(to) ? { from: join(homedir(), usual), to: join(to, as) } : [];

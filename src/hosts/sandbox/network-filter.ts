@@ -1,4 +1,4 @@
-/* The proxy through which a command with a list of hosts reaches them. It runs in the host program, outside the sandbox. */
+/* The proxy that lets a sandboxed command reach only its allowed hosts. It runs in the host program, outside the sandbox. */
 import type { LookupAddress } from 'node:dns';
 import dns from 'node:dns/promises';
 import { BlockList, connect, isIP, type LookupFunction, type Socket } from 'node:net';
@@ -9,7 +9,10 @@ import { listAllows, loopbackHostsIn } from '../../core/host-list.ts';
 import { proxyFor, type ProxyServer } from '../../core/proxy.ts';
 import { hostRefusal } from './denials.ts';
 
-/** This machine, and the addresses at which clouds serve credentials. A name leads to one only if the address is listed too. */
+/**
+ * Addresses of this machine and of clouds' credential services. An allowed name that resolves to one of them is refused,
+ * unless the address is allowed too.
+ */
 const GUARDED_RANGES = '0.0.0.0/8 127.0.0.0/8 169.254.0.0/16 100.100.100.200/32 ::/127 fe80::/10 fd00:ec2::/32';
 const guarded = new BlockList();
 for (const [network = '', bits] of GUARDED_RANGES.split(' ').map((range) => range.split('/')))
@@ -87,7 +90,7 @@ export class NetworkFilter {
   }
 }
 
-/** A look-up that gives the addresses that were checked, since a second real one could give others. */
+/** A DNS look-up that returns the addresses that were already checked, since a second real look-up could return others. */
 function answerWith(addresses: LookupAddress[]): LookupFunction {
   return (_name, { all }, done) => done(null, all ? addresses : (addresses[0]?.address ?? ''), addresses[0]?.family);
 }

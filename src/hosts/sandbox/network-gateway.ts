@@ -8,7 +8,7 @@ import { HAS_SANDBOX_PARENT } from './wrap-command.ts';
 
 /** The proxy's port in a network namespace, where every port is free. It is above those that Linux gives out by itself. */
 const NAMESPACE_PORT = 61080;
-/** A program that retries is told of the same refusal only this often, and of only so many hosts. */
+/** A refusal is repeated in a command's output at most this often. `MOST_REFUSALS_TOLD` limits the different ones in that time. */
 const RETELL_MS = 5000;
 const MOST_REFUSALS_TOLD = 10;
 

@@ -1,6 +1,7 @@
 /*
- * The rules that let the root of a chat change the user's checkout and commit in it, but not what the user's git and agents
- * obey. Only a path that exists can be kept read-only, so a missing one gets a placeholder that means nothing.
+ * The rules that let the root of a chat change the user's checkout and commit in it, but not change the settings and hooks
+ * of git and of agents. Only a path that exists can be made read-only, so a missing one gets a placeholder that has no
+ * effect.
  */
 import fs from 'node:fs';
 import { homedir } from 'node:os';
@@ -21,7 +22,7 @@ interface CheckoutGuards {
   pinned: Rule[];
 }
 
-/** `text` is absent for a folder. */
+/** A file or folder that is created only so that its path can be made read-only. `text` is absent for a folder. */
 interface Placeholder {
   path: string;
   text?: string;
@@ -32,14 +33,17 @@ interface Placeholder {
 /** An empty folder does not show in `git status`, so these can have placeholders. */
 const SETTINGS_FOLDERS = ['.myco', '.claude', '.codex'];
 const OTHER_SETTINGS = ['.mcp.json', '.gemini', '.cursor', '.opencode', 'opencode.json', 'opencode.jsonc', '.envrc'];
-/** Guarded in a home folder, as is every entry whose name starts with a dot. */
+/** Folders of programs that stay read-only if the checkout contains the home folder, as do the home folder's dotfiles. */
 const HOME_PROGRAMS = ['bin', 'Library', 'Applications'];
 /** A `commondir` that names its own folder, which is what git assumes without one. */
 const SAME_FOLDER = './.\n';
-/** Keeps `git clean` and `git stash -u` from a folder that they would fail to remove, if it were empty. */
+/** A `.gitignore` for an empty placeholder folder. Without it, `git clean` and `git stash -u` try to remove the folder, and fail. */
 const IGNORES_ITSELF = '# myco removes this file when its chat closes.\n/.gitignore\n';
 
-/** Worked out for each command, since the user may have made a repository or a submodule since the last. */
+/**
+ * Makes the checkout's placeholders, and returns the paths to protect. Called for each command, since the user may have
+ * added a repository or a submodule since the last.
+ */
 export function guardCheckout(checkout: OpenCheckout, env: NodeJS.ProcessEnv): CheckoutGuards {
   const { project, cwd, isRoot } = checkout;
   const { repositories, linked } = findGitFolders(project);
@@ -62,9 +66,9 @@ export function guardCheckout(checkout: OpenCheckout, env: NodeJS.ProcessEnv): C
     ...steering,
     ...homeSettingsIn(project),
   ];
-  // A folder that could be renamed would take its guarded parts with it, and leave room for another in its place.
+  // The parents of guarded paths are pinned: otherwise a command could rename one, and make an unguarded folder in its place.
   const parents = steering.flatMap((path) => foldersBetween(isRoot ? project : cwd, dirname(path)));
-  // A link is left out, since what it leads to would become writable.
+  // A pinned folder is writable, so a parent that is a link is left out: its target would become writable.
   const isOpen = (folder: string): boolean =>
     isReal(folder) && ![...guarded, ...repositories].some((path) => isUnder(folder, path));
   const pinned = [...parents.filter(isOpen), ...(isRoot ? [...repositories, ...linked] : [])];

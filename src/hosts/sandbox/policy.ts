@@ -70,7 +70,7 @@ export function confinementOf(scope: SandboxScope, { settings, layout, local }: 
   const isHidden = hidesCheckout && project && !isUnder(userHome, project);
   const opened = scope.opensCheckout && project ? { project, cwd: folder, isRoot: true } : undefined;
   const shared = scope.sharesCheckout && project ? { project, cwd: folder, isRoot: false } : undefined;
-  // A chat at the top of the disk has no project to open.
+  // A chat whose project is `/` does not get the whole disk as a writable folder.
   const own = opened ? [opened.project].filter((path) => path !== '/') : [folder];
   const { unreadable = [], unwritable = [] } = scope.denied ?? {};
   return {

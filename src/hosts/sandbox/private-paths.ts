@@ -73,7 +73,7 @@ export const HIDDEN_FROM_MODELS = Object.values({
     .config/pgcli .config/litecli`),
 }).flat();
 
-/** Settings that may hold a password beside what an install needs, such as a registry's address. A model gets a copy without it. */
+/** Config files that installs need, but that may hold a password. A model's commands see a copy without the password. */
 export const MASKED_FOR_MODELS = Object.values({
   registries: words(`.npmrc .yarnrc .yarnrc.yml .bunfig.toml .config/pnpm/rc .pip/pip.conf .config/pip/pip.conf
     .config/uv/uv.toml .condarc .m2/settings.xml .gradle/gradle.properties .bundle/config .cargo/config.toml

@@ -27,7 +27,8 @@ export function openingPorts(ports: number[]): string[] {
 
 /** The variables that send programs to the filter. They replace those of the user's own proxy, which the filter uses itself. */
 export function proxyVariables(port: number, allowed: string[], env: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
-  // A command's own servers are reached directly, unless the list gives that name to the machine outside, on every port.
+  // Loopback names bypass the proxy, so that a command reaches its own servers. The exception is a name that `allowed`
+  // lists with no port, which means the real machine outside the sandbox.
   const outside = loopbackHostsIn(allowed).flatMap((listed) => (listed.port === undefined ? listed.name : []));
   const direct = ['localhost', '127.0.0.1', '0.0.0.0', '::1'].filter((name) => !outside.includes(name)).join(',');
   const java = ['http', 'https'].map((scheme) => `-D${scheme}.proxyHost=127.0.0.1 -D${scheme}.proxyPort=${port}`);

@@ -62,7 +62,10 @@ export function isHidden(access: Rule['access']): boolean {
   return access === 'none' || access === 'replaced';
 }
 
-/** A command may have put a link to a secret in the place of a folder that is shown, such as one of `PATH` in the project. */
+/**
+ * Whether `path` exists, and has the same name once links are resolved. A command may have replaced a visible folder, such
+ * as a `PATH` entry in the project, with a link to a secret.
+ */
 function keepsItsName(path: string): boolean {
   return existsSync(path) && basename(realpathSync.native(path)) === basename(resolve(path));
 }

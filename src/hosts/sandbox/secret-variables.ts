@@ -29,9 +29,9 @@ const SECRET_VALUES = [
   /\/\/(hooks\.slack\.com|discord\.com\/api\/webhooks)\//,
 ];
 
-/** Without its proxy, a command could reach nothing. */
+/** Proxy variables are kept even if they hold a password, since without its proxy a command could reach nothing. */
 const PROXY_VARIABLE = /(^|_)(HTTPS?|ALL)_PROXY$|^NPM_CONFIG_PROXY$/i;
-/** Without its registry, an install would take a package of the same name from the public one. */
+/** Registry variables lose only their credentials. If one were unset, an install would take a public package of the same name. */
 const REGISTRY_VARIABLE = /^(PIP|UV)_\w*INDEX(_URL)?$|_REGISTRY$|^GOPROXY$/i;
 export const URL_CREDENTIALS = /(?<=https?:\/\/)[^/\s]*@/g;
 
@@ -63,7 +63,7 @@ export function withoutSecrets(env: NodeJS.ProcessEnv, passEnv: string[]): NodeJ
     const address = env[name]?.replace(URL_CREDENTIALS, '') ?? '';
     if (REGISTRY_VARIABLE.test(name) && !looksSecret(name, address)) kept[name] = address;
     else delete kept[name];
-    // git fails if one of the settings that this counts is missing.
+    // git fails if `GIT_CONFIG_COUNT` counts a key or value that has been removed.
     if (name.startsWith('GIT_CONFIG_')) delete kept.GIT_CONFIG_COUNT;
   }
   return kept;

@@ -28,7 +28,7 @@ export const HAS_SANDBOX_PARENT = process.platform !== 'darwin';
 export function wrapInSandbox({ argv, cwd, env }: Command, confinement: Confinement): Command {
   const temp = HAS_SANDBOX_PARENT ? '/tmp' : confinement.temp;
   const { checkout } = confinement;
-  // A chat in the home folder is not thereby granted the caches in it.
+  // A chat whose project contains the home folder can write there, but that does not count as a grant of the user's tool caches.
   const granted = confinement.writable.filter((path) => path !== checkout?.project || !isUnder(homedir(), path));
   const caches = confinement.caches ? toolCaches(env, confinement.caches, granted, temp) : undefined;
   makeIfMissing(confinement.temp);
@@ -55,7 +55,7 @@ export function wrapInSandbox({ argv, cwd, env }: Command, confinement: Confinem
   };
 }
 
-/** `PATH`, with the real folder in the place of each that is reached through a hidden link, as fnm and NixOS keep in `/run`. */
+/** `PATH` for use in the sandbox. An entry that is a link in a hidden folder, as fnm and NixOS have in `/run`, becomes its target. */
 function searchPathInside(searchPath: string, rules: Rule[]): string {
   const reachable = (folder: string): string =>
     isHidden(accessAt(folder, rules)) && existsSync(folder) ? realpathSync.native(folder) : folder;
