@@ -9,7 +9,7 @@ import { shellWord } from '../core/shell-word.ts';
 import type { Ending, EntryOf, RolloutRecord } from '../rollout/records.ts';
 import type { SessionState } from '../rollout/state.ts';
 
-/** With these bounds a `text` fits a push notification, and still ends with its command. */
+/** Length limits that let an alert's `text` fit a push notification, including the myco command at its end. */
 const LONGEST = { title: 60, item: 160, quote: 600 };
 const MOST_ITEMS = 5;
 
@@ -29,7 +29,10 @@ export interface RunEnd extends Pick<Ending, 'status' | 'text' | 'landed' | 'res
   error: ErrorInfo | null;
 }
 
-/** The alert for a record, if it needs a person. A fleet's record may come late, when its matter is settled. */
+/**
+ * The alert for a record, if it needs a person. A fleet's record may arrive after the question or approval was settled, and
+ * gets none.
+ */
 export function alertOf(record: RolloutRecord, state: SessionState): Alert | undefined {
   switch (record.type) {
     case 'task.asked': {

@@ -34,7 +34,7 @@ export function resolveWorkFolder(agent: ToolCaller): { workFolder: WorkFolder; 
 
 /** Whether the agent's commands run in the sandbox, on a host that has one. */
 export function isToBeConfined(agent: ToolCaller, mode: Settings['sandbox']['mode'], host = hostOf(agent)): boolean {
-  // The root of a chat has the user's other hosts as the user has them.
+  // The root of a chat is confined on the local host. On other hosts it has the user's own rights, unless a case below applies.
   if (agent.isChatRoot && host === LOCAL) return true;
   // An external agent need not ask before it acts, so only the sandbox holds it to its rights.
   if (agent.model?.externalAgent) return true;

@@ -22,9 +22,12 @@ const LONGEST_UPDATE = 32_000;
 const CHARACTERS_PER_WINDOW_TOKEN = 0.5;
 const REMOTE_WAIT_MS = 10_000;
 const FILE_KEY_PREFIX = 'instructions in ';
-/** Older sessions have one topic for each folder. Their agents are sent its files anew, and are not told that it is gone. */
+/**
+ * The key prefix under which older sessions recorded instructions, one topic for each folder. Such keys are ignored, so the
+ * agent is sent the files again, and is not told that the topic is gone.
+ */
 const FOLDER_KEY_PREFIX = 'instructions of ';
-/** The files of its own folder that an external agent finds without myco. */
+/** The instruction files that each external agent reads from its own folder without myco's help. */
 const READS_BY_ITSELF = new Map([
   ['claude', /(^|\/)(CLAUDE(\.local)?\.md$|\.claude\/rules\/)/],
   ['codex', /(^|\/)AGENTS(\.override)?\.md$/],

@@ -14,14 +14,14 @@ import { guardsReading } from '../tools/rule-match.ts';
 
 const MOST_ENTRIES_SEARCHED = 50_000;
 const MOST_PATHS = 500;
-/** Rules often deny these to save tokens. Hiding them from commands would break every build. */
+/** Folders that are never hidden from commands. Rules often deny them only to save tokens, and builds would break without them. */
 const NEEDED_BY_TOOLS = new Set(
   '.git node_modules .venv venv vendor __pycache__ dist build out target coverage .next .cache'.split(' '),
 );
 
 export interface DeniedPaths {
   unreadable: string[];
-  /** Unreadable too, but git could not commit if they were hidden from it. */
+  /** Denied paths that git tracks. They are listed apart from `unreadable`, since git could not commit if they were hidden. */
   tracked: string[];
   unwritable: string[];
 }
@@ -51,7 +51,7 @@ function pathsMatching(globs: string[], checkouts: string[]): string[] {
   const found = scans.flatMap(({ isGlob, base }) => (!isGlob && existsSync(base) ? base : []));
   const matches = picomatch(patterns, { dot: true });
   const bases = scans.flatMap(({ isGlob, base }) => (isGlob ? base || '/' : []));
-  // The checkouts come first, since a search from the top of the disk runs out before it gets far.
+  // The checkouts come first, since a search from `/` would reach `MOST_ENTRIES_SEARCHED` before it got to them.
   const folders = new Set([...checkouts.filter((each) => bases.some((base) => isUnder(each, base))), ...bases]);
   let searched = 0;
   for (const folder of folders) {

@@ -52,7 +52,7 @@ export class FactFinder {
     ];
   }
 
-  /** All worktrees are given the layout of the user's checkout, so that their agents share it in the provider's cache. */
+  /** An outline of the agent's files. All worktrees get that of the user's checkout, so that their prompts share the provider's cache. */
   async #layoutOf(agent: ToolCaller, host: Host): Promise<string> {
     const { locations, env } = this.deps;
     const { folder, writeRoot } = resolveWorkFolder(agent).workFolder;

@@ -143,7 +143,7 @@ export class Hooks {
   /** Runs the `attention` hooks in the background, if a new record needs a person. */
   alertFor(record: RolloutRecord): void {
     const { state } = this.deps;
-    // A record of a fleet may come when its wait is over.
+    // A fleet's record may arrive after its outage has ended, and then needs no alert.
     if (record.type === 'outage.began' && state.outages.has(record.subject)) this.waitBegan(record);
     if (record.type === 'outage.ended') this.waitEnded(record.subject);
     const alert = alertOf(record, state);
@@ -152,7 +152,7 @@ export class Hooks {
     if (!this.#notifier.isMuted) this.#background = Promise.all([this.#background, this.claude.notify(alert)]);
   }
 
-  /** Tells of a long wait, once until it has ended. Call it directly if a full disk lets nothing be recorded. */
+  /** Sends the alert for a long wait, once for each wait. Call it directly if a full disk keeps the wait from being recorded. */
   waitBegan(wait: LongWait): void {
     if (this.#waits.has(wait.subject)) return;
     this.#waits.add(wait.subject);
@@ -163,7 +163,7 @@ export class Hooks {
     this.#waits.delete(subject);
   }
 
-  /** Waits, for a bounded time, for the `attention` hooks of a process that leaves a run which goes on. */
+  /** Waits a limited time for the queued `attention` hooks. For a process that detaches from a run without ending it. */
   finishAlerts(): Promise<void> {
     return this.#notifier.finishAlerts();
   }

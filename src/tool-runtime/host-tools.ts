@@ -102,7 +102,7 @@ export class HostTools {
     };
   }
 
-  /** Git in the folder that the agent works in. It is confined as the folder's owner is, who may have changed its config. */
+  /** Git in the agent's folder. It runs in the sandbox of the agent that owns the folder, which may have changed git's config. */
   async gitOf(agent: ToolCaller): Promise<Git> {
     if (!agent.workFolder && agent.parent && !agent.hasOwnFolder) return this.gitOf(agent.parent);
     if (!agent.workFolder) {
@@ -115,7 +115,7 @@ export class HostTools {
 
   /** Ends the processes of an agent that is being cancelled, and may still have calls under way. */
   async stop(agent: ToolCaller): Promise<void> {
-    // An external agent may say what its turn has cost only once it is asked to stop. Its worker asks, and then ends it.
+    // An external agent's worker ends its process, after asking it to stop, since it may report the turn's cost only then.
     if (agent.model?.externalAgent) return;
     this.#jobs.get(agent)?.abandon();
     await this.environments.endProcesses(agent);
@@ -129,7 +129,7 @@ export class HostTools {
     return this.environments.release(agent);
   }
 
-  /** Holds back the result of a plan's call for as long as its disk is full, so that no model is paid to fight that. */
+  /** For an agent of a plan, delays a call's result while the disk is full, so that the model spends nothing on working around that. */
   async #waitIfDiskIsFull(
     { address }: ToolCaller,
     { api, folder }: ExecEnvironment,

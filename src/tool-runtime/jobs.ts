@@ -20,7 +20,7 @@ interface Entry {
   name: { owner: string; id: string };
   started: Promise<void>;
   hasEnded: boolean;
-  /** The user has approved its command, and nothing that might be written to it. */
+  /** Set if the job runs outside the sandbox. It then takes no input, since the user approved only its command. */
   isUnconfined?: boolean;
   /** True while a background command runs whose end is to be mailed to the agent. */
   isAwaited: boolean;

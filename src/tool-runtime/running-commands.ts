@@ -7,7 +7,7 @@ import type { HostApi } from '../hosts/protocol.ts';
 interface RunningCommand extends CommandSoFar {
   api: Pick<HostApi, 'peekOutput'>;
   watchId: string;
-  /** Set while the host has yet to answer, so that a slow link has one question at a time. */
+  /** Set while a `peekOutput` call is unanswered, so that such calls do not pile up on a slow link. */
   isAsked: boolean;
 }
 
@@ -15,7 +15,7 @@ interface RunningCommand extends CommandSoFar {
 export class RunningCommands {
   readonly #byAgent = new Map<Address, Set<RunningCommand>>();
 
-  /** `run` passes the id to the host, along with the command. */
+  /** Lists a command as running until `run` settles. `run` must pass `watchId` to the host, along with the command. */
   async track<Result>(
     agent: Address,
     { api, command }: Pick<RunningCommand, 'api' | 'command'>,
@@ -32,7 +32,7 @@ export class RunningCommands {
     }
   }
 
-  /** Gives what the hosts last said, and asks them again. So a viewer never waits for a host. */
+  /** Returns the last known output of the agent's commands, and refreshes it in the background, so a viewer never waits for a host. */
   peek(agent: Address): CommandSoFar[] {
     return [...(this.#byAgent.get(agent) ?? [])].map((running) => {
       if (!running.isAsked) void refresh(running);

@@ -12,26 +12,26 @@ import { destroysHistory, discardsWork, pathsAtRisk, pushes } from './shell/disc
 import { readScript, UNKNOWN, writesFiles, type Program, type Script } from './shell/syntax.ts';
 import type { WorkFolder } from './tool.ts';
 
-/** Plain data, so that it can be sent to a shard. */
+/** The settings that decide which tool calls are denied or need approval. It is plain data, so that it can be sent to a shard. */
 export interface ApprovalPolicy {
   /** Tools that always need approval. */
   ask: string[];
-  /** Starts of commands that never do. */
+  /** Command prefixes that need no approval. */
   allowed_commands: string[];
   rules: ToolRule[];
   project: string;
   home: string;
   /** In a chat, a push needs approval, and so does what would destroy uncommitted work. */
   isChat?: boolean;
-  /** Set for the one agent whose `unconfined` is put to the user. */
+  /** Set for the one agent that may ask the user to run a command outside the sandbox, with `unconfined`. */
   mayLeaveSandbox?: boolean;
 }
 
-/** What stands between a call and its run. `reason` completes "because". */
+/** The decision that a call is denied, or needs approval. `reason` is worded to follow "because". */
 export interface Ruling {
   effect: 'deny' | 'ask';
   reason: string;
-  /** The start by which the user may allow the command for good, or already has. */
+  /** The command prefix, such as `npm install`, that the user may allow permanently, or has already allowed. */
   always?: string;
   /** If set, the call needs approval only if there is uncommitted work at these paths. */
   atRisk?: string[];
@@ -46,7 +46,7 @@ export function policyOf({ settings, rules }: Config, { project, userHome }: Loc
   return { ask, allowed_commands, rules: [...ownRules, ...rules], project, home: userHome };
 }
 
-/** Whether a rule's only outcome is a question: it asks, or it denies a name that is no tool's. */
+/** Whether a rule can only lead to a request for approval: it is an `ask` rule, or a `deny` rule for a tool that myco does not know. */
 export function onlyAsks({ effect, tool }: ToolRule): boolean {
   return effect === 'ask' || (effect === 'deny' && !isKnownTool(tool));
 }

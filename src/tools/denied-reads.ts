@@ -6,7 +6,7 @@ import { orElse } from '../core/errors.ts';
 import { UnreadableFile, type CheckReadable } from '../core/project-file.ts';
 import { restricts } from './rule-match.ts';
 
-/** Holds what is attached to a message to the rules that keep agents from reading a path. */
+/** Returns a check that refuses to attach a file to a message if a deny rule keeps agents from reading that file. */
 export function refusingDeniedReads({ rules }: Config, { cwd, project, userHome }: Locations): CheckReadable {
   const denying = rules.filter(({ effect, path }) => effect === 'deny' && path !== undefined);
   const places = { folder: cwd, checkouts: [project], home: userHome };

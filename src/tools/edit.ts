@@ -32,7 +32,7 @@ export const editTool = defineTool({
       host: hostInput,
     })
     .superRefine((input, context) => {
-      // A change that ignored one of its texts would write something other than what was meant.
+      // Refuse a text argument that this command does not read: ignoring it would write something other than what was meant.
       const own: readonly string[] = ARGUMENTS_OF_COMMAND[input.command];
       const used = TEXTS.filter((name) => own.includes(name)).map((name) => input[name]);
       const stray = TEXTS.filter((name) => input.command !== 'view' && input[name] && !used.includes(input[name]));

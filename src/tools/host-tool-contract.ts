@@ -5,7 +5,7 @@ import { editAnswerSchema, editRequestSchema } from '../hosts/protocol.ts';
 import { SEARCH_MODES } from '../search/findings.ts';
 
 const LONGEST_TIMEOUT_SECONDS = 24 * 3600;
-/** How many times more a view may hold than other results. Five is, by default, a source file of 2,000 lines. */
+/** The size limit of a file view, as a multiple of the limit for other results. By default, five fits 2,000 lines of source. */
 const VIEW_FACTORS = { knownWindow: 5, unknownWindow: 2 };
 
 export const hostInput = z.string().optional();

@@ -65,7 +65,7 @@ function pathMatcher(glob: string, places: RulePlaces): (path: string) => boolea
   return (path) => matches(posix.resolve(places.folder, fromHome(path, places.home)));
 }
 
-/** The paths that a script plainly reads or changes, whichever the rule is about. The sandbox sees to the rest. */
+/** The paths that a script visibly reads (for a rule on reading) or changes (for a rule on editing). The sandbox guards the rest. */
 function pathsIn(script: Script, rule: ToolRule, { folder, home }: RulePlaces): string[] {
   const isRead = guardsReading(rule);
   if (!isRead && !coversCall([rule.tool], { tool: EDIT })) return [];

@@ -77,7 +77,7 @@ type Scheduling = 'concurrent' | 'ordered' | 'grouped' | 'waiting';
 
 export interface Tool {
   name: string;
-  /** With `isWhole`, it also has the arguments that only some agents are offered. */
+  /** The tool as a model is shown it. With `isWhole`, it includes the `unlisted` arguments, which only some agents are offered. */
   spec(isWhole?: boolean): ToolSpec;
   prepare(input: unknown): Invocation;
 }
@@ -94,9 +94,9 @@ interface Definition<Input> {
   paths?(input: Input): string[];
   hookInputs?(input: Input): unknown[];
   writes?(input: Input): string | undefined;
-  /** A call that changes nothing runs even if it has an unknown argument. Any other is refused. */
+  /** Whether the call changes nothing, and so may run despite an unknown argument. Any other call with one is refused. */
   isHarmless?(input: Input): boolean;
-  /** The tool's own arguments that this call has, and that mean nothing beside its others. */
+  /** The valid arguments that have no effect in this call, given its other arguments. */
   unused?(input: Input): string[];
   /** The call of another tool that this call amounts to, if any. */
   standsFor?(input: Input): Invocation | undefined;
@@ -191,7 +191,10 @@ export function checkArguments<Input>(schema: z.ZodType<Input>, raw: unknown): I
   throw toolFailure(`Invalid arguments: ${describeIssues(parsed.error)}`);
 }
 
-/** Bounds cost tokens in every request, and no ordinary call comes near them. One that does is told the bound. */
+/**
+ * Removes bounds such as `maxLength` from the schema that a model is shown, since they cost tokens in every request. They
+ * are still checked, and the error names the bound.
+ */
 function dropBounds({ jsonSchema }: { jsonSchema: Record<string, unknown> }): void {
   for (const bound of ['minimum', 'exclusiveMinimum', 'maximum', 'minLength', 'maxLength', 'maxItems'])
     delete jsonSchema[bound];

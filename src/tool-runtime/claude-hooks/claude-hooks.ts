@@ -15,7 +15,7 @@ import { inClaudeWords, type HookedCall } from './tool-input.ts';
 const TOOL_EVENTS: ClaudeEvent[] = ['PreToolUse', 'PostToolUse', 'PostToolUseFailure'];
 
 /**
- * Says which of myco's moments is which of Claude Code's events. An agent in a worktree triggers only the guards: the
+ * Runs Claude Code's hooks at the matching points of a myco session. An agent in a worktree triggers only `PreToolUse`: the
  * other hooks expect the user's checkout, and would run a worker's unchecked files outside the sandbox.
  */
 export class ClaudeHooks {
@@ -87,7 +87,7 @@ export class ClaudeHooks {
   async notify({ kind, text }: Alert): Promise<void> {
     const type = kind === 'approval' ? 'permission_prompt' : 'idle_prompt';
     const facts = { message: text, title: 'myco', notification_type: type };
-    // The session may have ended by the time that the hook does, and then takes no warning.
+    // Warnings are dropped, since the session may have ended by the time that the hook does.
     await this.#run('Notification', type, facts, undefined, () => undefined);
   }
 
@@ -112,7 +112,7 @@ export class ClaudeHooks {
     return runClaudeHooks(hooks, { cwd, ...who, ...words, ...more }, this.setting, signal);
   }
 
-  /** A condition that cannot be understood, or decided, is met. */
+  /** Whether a call meets a hook's condition. A condition that cannot be parsed or decided counts as met, so the hook runs. */
   #meetsCondition({ condition }: ClaudeHook, call: HookedCall, agent: ToolCaller): boolean {
     const subjects = condition === undefined ? undefined : subjectsOfRule(condition, 'ask');
     if (!subjects) return true;

@@ -2,7 +2,7 @@
 import * as z from 'zod';
 import { parseJson } from '../../core/json.ts';
 
-// A field of the wrong type must not void a decision beside it.
+// A text field of the wrong type is ignored, so that it does not invalidate a decision in the same output.
 const words = z.string().optional().catch(undefined);
 const fields = {
   permissionDecision: z.unknown().optional(),
@@ -20,7 +20,7 @@ const outputSchema = z.object({
   hookSpecificOutput: z.object(fields).optional().catch(undefined),
 });
 
-/** What a hook wants. Each of the first three is its reason, which may be empty. */
+/** What a hook asks for. `block`, `ask` and `stop` each hold the hook's reason, which may be empty. */
 export interface HookOutput {
   block?: string;
   ask?: string;

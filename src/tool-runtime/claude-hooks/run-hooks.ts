@@ -77,7 +77,7 @@ async function runOne(
   const name = `The ${event} hook \`${hookLabel(command)}\``;
   const say = (how: string, reason = ''): string =>
     `${name} ${how}${reason.trim() ? `: ${shortened(reason.trim(), LONGEST_OUTPUT)}` : '.'}`;
-  // A guard that gives no verdict lets nothing through.
+  // A `PreToolUse` hook that cannot run or finish blocks the call, so that a broken guard lets nothing through.
   const broken = (message: string): HookOutput => ({ message, ...(event === 'PreToolUse' && { block: message }) });
 
   const changed = changedScript(command, hook.scripts, project);

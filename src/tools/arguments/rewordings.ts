@@ -1,4 +1,4 @@
-/* Puts into a tool's own arguments what other harnesses say in another shape, and not only by another name. */
+/* Converts arguments that other harnesses shape differently, such as `workdir` or a list of edits, into those of myco's tools. */
 import { shellWord } from '../../core/shell-word.ts';
 import { pathAndLines } from '../../core/written-path.ts';
 import { patchInFolder } from '../patch/parse.ts';
@@ -39,7 +39,7 @@ export function rewordBash(written: Arguments): Arguments {
   const command = isWords(input.command) ? commandLineOf(input.command) : input.command;
   const own = { ...input, command, timeout_seconds: input.timeout_seconds === 0 ? undefined : input.timeout_seconds };
   if (workdir === '.') return own;
-  // A named shell would stay in that folder.
+  // `workdir` becomes a `cd`, except in a named shell, which would stay in that folder afterwards.
   if (typeof workdir !== 'string' || typeof command !== 'string' || 'shell' in input) return { ...own, workdir };
   const [, home = '', folder = ''] = /^(~(?:\/|$))?(.*)$/s.exec(workdir) ?? [];
   const cd = `cd ${folder.startsWith('-') && !home ? './' : home}${folder && shellWord(folder)}`;
@@ -59,7 +59,7 @@ export function rewordEdit(written: Arguments): Arguments {
   const wanted = typeof command === 'string' ? TEXT_OF_COMMAND.get(command) : undefined;
   const given = [...TEXT_OF_COMMAND.values()].filter((name) => input[name] !== undefined);
   const [only] = given;
-  // The text is under another command's name for it.
+  // The model used another command's argument for the text, such as `new_str` with `create`, so the argument is renamed.
   if (wanted && only && given.length === 1 && only !== wanted)
     return { ...input, command, [only]: undefined, [wanted]: input[only] };
   return { ...input, command };

@@ -29,7 +29,7 @@ export interface Understood {
 /** Keys under which some models nest all the arguments. */
 const WRAPPERS = ['arguments', 'args', 'input', 'parameters', 'params'];
 const PATHS = ['path', 'plan', 'file', 'workdir'];
-/** Arguments that name something, so that an empty one names nothing. Some models fill in every argument. */
+/** Arguments for which an empty string counts as left out, since some models fill in every argument. */
 const NAMES = [...PATHS, 'host', 'shell', 'role', 'model', 'session', 'agent', 'title', 'url', 'glob'];
 
 const objectSchema = z.record(z.string(), z.unknown());

@@ -40,7 +40,7 @@ export const patchTool = defineTool({
   },
 });
 
-/** A patch's change of one file, in the arguments of the editor, which hooks, the chat and `myco why` know. */
+/** A patch's change to one file, written as arguments of the edit tool, since hooks, the chat and `myco why` understand those. */
 interface EditOfFile {
   command: 'create' | 'str_replace' | 'delete';
   path: string;

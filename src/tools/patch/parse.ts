@@ -60,7 +60,7 @@ export function patchInFolder(patch: string, folder: string): string {
   return linesOfPatch(patch).map(moved).join('\n');
 }
 
-/** Without the indentation that the whole patch may have. */
+/** The lines of a patch, without any indentation that the whole patch has. */
 function linesOfPatch(patch: string): string[] {
   const lines = patch.split(/\r?\n/);
   const indent =
@@ -72,7 +72,7 @@ function linesOfPatch(patch: string): string[] {
 function sectionsOf(patch: string): Section[] {
   const lines = linesOfPatch(patch);
   const lastFilled = lines.findLastIndex((line) => line.trim() !== '');
-  // After the lines of a new file, a model may give the last line a `+` too.
+  // After the `+` lines of a new file, a model may put a `+` before `*** End Patch` too.
   if (!lines.some((line) => END.test(line)) && END.test(lines[lastFilled]?.replace(/^[+ ]+/, '') ?? ''))
     lines[lastFilled] = '*** End Patch';
 

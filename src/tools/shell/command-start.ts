@@ -17,8 +17,8 @@ const STEERS_GIT = /^(config$|foreach$|bisect$|-x|--(upl|rece|exe|ext|templ|conf
 const PLAIN_WORD = /^[\w@][\w@:.+-]*$/;
 
 /**
- * The start by which the user may allow a command for good, such as `npm install`. Undefined if no start says what the line does:
- * if it also runs something else, sets a variable or writes a file.
+ * The prefix by which the user may allow a command permanently, such as `npm install`. Undefined if no prefix describes the
+ * whole line, because it also runs something else, sets a variable or writes a file.
  */
 export function startToAllow(line: string): string | undefined {
   const script = readScript(line);

@@ -15,7 +15,7 @@ interface Start {
   home: string;
 }
 
-/** When a git command discards work. `verb` is its first argument. */
+/** For each git subcommand, a test of whether its options make it discard work. `verb` is its first argument. */
 const DISCARDS = new Map<string, (has: HasOption, verb: string | undefined) => boolean>(
   Object.entries({
     reset: (has) => has('--hard', '--merge'),
@@ -80,7 +80,7 @@ function pathsDestroyedBy(program: Program): string[] {
   if (name === 'find') return words.includes('-delete') ? pathsFoundBy(words) : [];
   const { options, command, args } = gitCommand(words);
   if (name !== 'git' || command !== 'checkout' || args.some((arg) => /^(-[bB]|--orphan)$/.test(arg))) return [];
-  // In `git checkout NAME`, only the checkout can tell whether the name is a branch or a path.
+  // In `git checkout NAME`, the name may be a branch or a path. It is taken as a path, which matters only if it has changes.
   const folder = options.includes('-C') ? options[options.lastIndexOf('-C') + 1] : '.';
   return args
     .filter((arg) => !arg.startsWith('-'))

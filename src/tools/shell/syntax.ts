@@ -176,7 +176,7 @@ export function valueOfWord({ text, value, parts }: Word): string {
 
 function valueOfPart(part: WordPart, isFirst: boolean): string {
   if (part.type === 'DoubleQuoted') return part.parts.map((inner) => valueOfPart(inner, false)).join('');
-  // `build/{a,b}` stays under `build` whichever way it goes.
+  // A brace expansion such as `build/{a,b}` is kept as written, since every result of it is under `build`.
   if (part.type === 'BraceExpansion') return isFirst || /\.\.|[$`]/.test(part.text) ? UNKNOWN : part.text;
   return 'value' in part ? part.value : UNKNOWN;
 }
