@@ -20,7 +20,7 @@ export function startAgent(spec: AgentSpec, port: AgentPort): RunningWorker {
     peek: async () => context.draft && { ...context.draft },
     setStreaming: (isStreaming) => void (context.isStreaming = isStreaming),
     compactSoon: (focus) => void (context.compactionWanted = { focus }),
-    // After a crash in one tool call, the other calls of the same reply would go on running.
+    // Cancel at the end, or after a crash in one tool call the other calls of the same reply would go on running.
     outcome: outcome.then((last) => context.transcript.withEarlierReport(last)).finally(() => steps.cancel()),
   };
 }

@@ -23,7 +23,7 @@ const CHARACTERS_A_TOKEN = 3;
 const SHARES = { history: 0.55, directives: 0.2, summary: 0.12, unseen: 0.2 };
 const LONGEST_SUMMARY = 24_000;
 const DETAIL = { words: 8000, tools: 1200 };
-/** For a second try, since what a provider refuses to summarise is most likely a tool's output. */
+/** The detail for a second try at a summary. It leaves out tool output, the likeliest cause of a provider's refusal. */
 const WORDS_ONLY = { words: 8000, tools: 0 };
 const NO_SUMMARY = 'No summary could be written of your latest work. Look at the files to see how far it got.';
 /** The window assumed for a model whose window is not known, until a request overflows. */
@@ -93,7 +93,10 @@ export async function compact(context: AgentContext, cause: Cause, signal: Abort
   await context.record({ type: 'compacted', agent, cause, content, orders: directives, summary, heard, ...counts });
 }
 
-/** An agent that must compact does so with no summary, or it would fail at the same place on every resume. */
+/**
+ * The text to use when the model wrote no summary. Compaction must go ahead, or the agent would fail at the same place on
+ * every resume. If the user asked for the compaction, this throws instead.
+ */
 async function withoutSummary({ spec, transcript, port }: AgentContext, cause: Cause): Promise<string> {
   if (cause === 'asked')
     throw new MycoError('ReplyIncomplete', 'The model wrote no summary, so the conversation was not compacted.');

@@ -11,7 +11,7 @@ import { withoutNoise } from './noise.ts';
 
 /** How many turns are remembered, and so the longest cycle that is found. */
 const LONGEST_CYCLE = 6;
-/** The repeats before the warning, and after it. A tight loop goes round twice each time, within these bounds. */
+/** How many repeated turns are allowed before the warning, and after it. A longer cycle may go round twice, up to `most` turns. */
 const PATIENCE = {
   tight: { beforeWarning: 4, afterWarning: 5, most: 10 },
   sleeping: { beforeWarning: 14, afterWarning: 10 },
@@ -37,7 +37,7 @@ export interface Loop {
   sleeps: boolean;
 }
 
-/** A fold over an agent's transcript records. A compaction drops those before it, so its record carries the count. */
+/** Counts repeated turns from an agent's transcript records. A compaction drops the earlier records, so its record carries the count. */
 export class LoopWatch {
   #closed = NO_TURNS;
   #open: OpenTurn | undefined;
@@ -122,14 +122,14 @@ function summaryOf(turn: OpenTurn): Turn {
 }
 
 function paceOf({ calls, mail }: OpenTurn): Turn['pace'] {
-  // A `wait` that no mail follows has returned at once.
+  // A `wait` counts as waiting only if mail followed it. Otherwise it returned at once.
   const hasWaited = ({ name }: ToolCall): boolean => name === 'wait' && mail.length > 0;
   const hasSlept = (call: ToolCall): boolean => parseJson(call.arguments, sleepingInput) !== undefined;
   if (calls.every(hasWaited)) return 'waiting';
   return calls.some((call) => hasWaited(call) || hasSlept(call)) ? 'sleeping' : 'tight';
 }
 
-/** A call's arguments, whatever their order and spacing. Noise stays in: an edit may change nothing but a timeout. */
+/** A call's arguments, normalised for order and spacing. `withoutNoise` is not applied, since an edit may change only a timeout. */
 function inputOf(call: ToolCall): string {
   const input = parseJson(call.arguments, z.record(z.string(), z.unknown()));
   if (!input) return call.arguments.trim();

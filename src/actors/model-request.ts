@@ -16,7 +16,7 @@ export function nextRequest({ spec, transcript }: AgentContext): ModelRequest {
   return { agent, purpose, system, tools, messages: transcript.messages, effort, cacheKey };
 }
 
-/** Takes on the window that a local server reports. Gives up an admitted request that the server would cut down. */
+/** Adopts the context window that a local server reports. Throws an overflow error if the server would truncate the request. */
 async function fitToServer(
   { spec: { model }, port }: AgentContext,
   report: ServerReport,

@@ -1,9 +1,9 @@
-/* What differs between two runs of a command that did the same thing. Each pattern takes linear time. */
+/* Patterns for the output that differs between identical runs of a command, such as times and ids. Each takes linear time. */
 
 const NUMBER = String.raw`\d{1,12}(?:[.,]\d{1,12})?`;
 const TIME_UNIT = '(?:[nµμum]?s|(?:milli)?sec(?:ond)?s?|m|min(?:ute)?s?|h|hours?)';
 
-/** The order matters: a date goes before the clock time in it, and a UUID before its start. */
+/** The order matters: a date must be replaced before the clock time in it, and a UUID before a pattern matches part of it. */
 const NOISE = {
   uuid: /\b[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}\b/gi,
   spillFile: /\b[\da-f]{8}(?:-[\da-f]{4})?\.log\b/g,
@@ -11,7 +11,7 @@ const NOISE = {
   job: /\bjob-\d+/g,
 
   date: /\b\d{4}[-/]\d\d[-/]\d\d(?:[T _]\d\d[:_-]\d\d[:_-]\d\d(?:[.,_]\d{1,9})?)?/g,
-  // Not after a colon or a name, where it is a line and a column.
+  // Not after a colon or a name, where `12:34` is a line and a column.
   clockTime: /(?<![\w:.])\d{1,2}:\d\d(?::\d\d)?(?:[.,]\d{1,9})?(?![\d:])/g,
   // Seconds since 1970, or thousandths, millionths or billionths of them.
   epochTime: /\b1[7-9]\d{8}(?:\.\d{1,9}|(?:\d{3}){0,3})\b/g,
@@ -32,6 +32,6 @@ const NOISE = {
 /** A tool's output with its times, process ids and made-up names blanked. Other numbers may show progress. */
 export function withoutNoise(output: string): string {
   const blanked = Object.values(NOISE).reduce((rest, noise) => rest.replace(noise, '#'), output);
-  // A column is padded to the width of the number in it.
+  // Runs of spaces are collapsed too, since a column's padding depends on the width of the number that was blanked.
   return blanked.replace(/[ \t]+/g, ' ');
 }

@@ -11,7 +11,7 @@ const REFUSED_REPLY = '[What I wrote here is left out: the provider refused it u
 const REFUSED_MESSAGE = '[A message is left out: the provider refused it under its policy.]';
 
 interface Rule {
-  /** Completes "… goes on without". */
+  /** Names what is left out, to complete the sentence "… goes on without". */
   what: string;
   /** `isNew`: the provider has accepted no request with this message in it. */
   edit: (message: Message, place: { isNew: boolean; isFirstOrLast: boolean; isLastReply: boolean }) => Message;
@@ -42,7 +42,7 @@ const RULES: Record<Omission, Rule> = {
   },
 };
 
-/** Providers word these refusals in endless ways, so each is tried when the cause is not stated. */
+/** The omissions to try in turn when a provider rejects a request and myco cannot tell why from its message. */
 const LIKELY_CAUSES: Omission[] = ['new-images', 'reasoning', 'images'];
 
 /** What to leave out for each objection, the smallest loss first. */
@@ -76,7 +76,7 @@ export function nextOmission(sent: readonly Message[], error: unknown): Omission
   return (error.objection ? REMEDIES[error.objection] : guesses)?.find((omission) => changes(sent, omission));
 }
 
-/** What to leave out from the start, since the provider keeps refusing to reply to it. */
+/** What to leave out of the next request from its first try, because the last replies were all refusals. */
 export function omissionsAfterRefusals(messages: readonly Message[]): Omission[] {
   const refusals = messages.slice(lastAcceptedReply(messages) + 1).filter(({ role }) => role === 'assistant').length;
   return AFTER_REFUSALS.flatMap(([count, omission]) =>

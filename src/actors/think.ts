@@ -125,7 +125,7 @@ async function replyWithinWindow(context: AgentContext, signal: AbortSignal): Pr
   }
 }
 
-/** Leaves out more and more of what the provider objects to, until it replies. Nothing is lost unless that helps. */
+/** Retries with more and more left out of the request, until the provider replies. Omissions last only if the request succeeds. */
 async function replyDespiteRefusals(context: AgentContext, signal: AbortSignal): Promise<Reply> {
   const { messages } = context.transcript;
   const leftOut = omissionsAfterRefusals(messages);

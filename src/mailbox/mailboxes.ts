@@ -5,7 +5,10 @@ import type { EntryOf } from '../rollout/records.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 import { labelled, type Mail } from './envelope.ts';
 
-/** An agent reads until nothing is new, so an update that never counts as heard would keep it reading for ever. */
+/**
+ * The most context updates in a row. An agent reads until nothing is new, so an update that always seemed new would never
+ * let it stop.
+ */
 const MOST_UPDATES_IN_A_ROW = 5;
 
 /** Every agent's mailbox, kept in the rollout: mail is unread from its `mail` record until a `prompt` record names it. */
@@ -98,7 +101,7 @@ export function putSteer(rollout: Rollout, to: Address, words: string): void {
 }
 
 function readingRank({ to, from, kind }: Mail): number {
-  // The root is to answer the user, so their words follow what happened meanwhile, such as an interruption.
+  // For the root, the user's message goes last, after notices such as an interruption, since it is what the root must answer.
   if (to === ROOT && from === USER) return 2;
   // What was sent to an agent before it started makes sense only after its assignment.
   return kind === 'assignment' ? 0 : 1;

@@ -19,7 +19,7 @@ const PING_MS = 5000;
 const STDERR_TAIL_CHARS = 500;
 const MOST_PAGES = 100;
 
-/** Sends a request with a limit of `ms` of waking time, in place of the SDK's own timer. */
+/** Sends a request with a timeout of `ms` that, unlike the SDK's own, does not count the time that the computer sleeps. */
 function within<T>(ms: number, send: (limit: RequestOptions) => Promise<T>, signal?: AbortSignal): Promise<T> {
   return withController(signal, (own) => {
     const timer = new WakingTimer(ms, () => own.abort(new McpError(ErrorCode.RequestTimeout, 'Request timed out')));

@@ -9,7 +9,7 @@ import { withImagesScaled } from '../core/scale-images.ts';
 import { paragraphs } from '../core/text.ts';
 import { isJsonTable } from './schema/form.ts';
 
-/** A shorter field is repeated, since its key tells the model more than the repetition costs. */
+/** A structured field that repeats the text blocks becomes `[as above]` from this length on. A shorter one is cheap to repeat. */
 const SHORTEST_FIELD_REPLACED = 100;
 
 const blockSchema = z.discriminatedUnion('type', [
@@ -65,7 +65,7 @@ export async function withUsableImages(content: Content): Promise<Content> {
   return (await Promise.all(usable)).flat();
 }
 
-/** What structured content adds to the blocks, if anything. Servers repeat it in them whole, as JSON, or a field of it as text. */
+/** The structured content without what the blocks already say. Servers often repeat it there, whole as JSON or one field as text. */
 function withoutRepeats(structured: unknown, texts: string[], blocks: unknown[]): unknown {
   if (structured === undefined || blocks.length === 0) return structured;
   const parsed = texts.map((each) => parseJson(each, z.unknown()));

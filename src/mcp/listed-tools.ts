@@ -10,7 +10,7 @@ import { mendSchema, type MendedSchema } from './schema/mend.ts';
 
 const MOST_TOOLS = 500;
 const LONGEST_DESCRIPTION = 2000;
-/** Azure OpenAI refuses a longer description of a tool, but not of its parameters. */
+/** Azure OpenAI refuses a longer tool description. The rest moves to the description of the parameters, which has no such limit. */
 const LONGEST_FIRST_PART = 1024;
 
 const listedSchema = z.object({

@@ -27,7 +27,7 @@ export function typedArguments(typed: string, names: string[]): TypedArgument[] 
   return words.map((word) => (word.isNamed ? word : { ...word, name: free.shift() }));
 }
 
-/** The value of each argument. Words that are left over go on the one before them, so the last needs no quotes. */
+/** The value of each argument. Extra words are appended to the argument before them, so the last argument needs no quotes. */
 export function argumentValues(typed: string, names: string[]): Record<string, string> {
   const values = new Map<string, string>();
   let last: TypedArgument | undefined;

@@ -19,7 +19,7 @@ export interface McpTool extends ToolSpec {
   onlyReads: boolean;
 }
 
-/** What a server offers, as it said so. */
+/** A server's instructions, tools and prompts as it listed them, not yet checked. */
 interface Offer {
   connection: McpConnection;
   instructions: string;
@@ -31,7 +31,7 @@ interface Offer {
 export class McpServers {
   readonly tools: McpTool[] = [];
   readonly prompts = new McpPrompts();
-  /** Why each server that is left out of the session is. */
+  /** For each server that is left out of the session, the reason. */
   readonly problems = new Map<string, string>();
   readonly #connections: McpConnection[];
   readonly #routes = new Map<string, { connection: McpConnection; tool: ListedTool }>();

@@ -207,7 +207,7 @@ export class SearchEngine {
   }
 }
 
-/** Takes a `path` such as `src/*.ts` for a folder and a glob, unless something has that very name. */
+/** Splits a `path` such as `src/*.ts` into a folder and a glob, unless a file or folder has that exact name. */
 async function withGlobOutOfPath(searcher: Searcher, query: Query): Promise<Query> {
   const names = query.path?.split('/') ?? [];
   const first = names.findIndex((name) => /[*?{]/.test(name));

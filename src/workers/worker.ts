@@ -69,7 +69,7 @@ export interface RunningWorker<Result = Outcome> {
   peekCommands?(): CommandSoFar[];
   /** Turns calls of `pushDraft` on or off. They start off. */
   setStreaming(isStreaming: boolean): void;
-  /** Tells a worker that has no steps between which to look in its mailbox that mail has come. */
+  /** Says that mail has come. For a worker that cannot check its mailbox between steps, such as an external agent in mid-turn. */
   noticeMail?(): void;
   /** Has the worker compact its conversation before its next model call. */
   compactSoon?(focus: string | undefined): void;

@@ -9,7 +9,7 @@ const PATH = '/callback';
 /** The loopback address to which an authorization server sends the user's browser back. */
 export interface Callback {
   url: string;
-  /** Only an answer that carries this belongs to the sign-in. Any page that the user has open can reach the port. */
+  /** OAuth's `state`. Only a request that carries it is accepted, since any page that the user has open can reach the port. */
   state: string;
   /** The query of the first such answer. */
   answer: Promise<URLSearchParams>;

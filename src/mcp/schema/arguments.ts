@@ -5,7 +5,7 @@ import { fitsType, isJsonTable, jsonTypeOf, type Form } from './form.ts';
 import { shownNames } from './property-names.ts';
 import type { SchemaReader } from './reader.ts';
 
-/** `value` as one of `forms` has it. What fits none of them is left as it is, for the server to judge. */
+/** Converts `value` to fit one of `forms`. A value that fits none of them is left as it is, for the server to judge. */
 export function asDeclared(value: unknown, forms: Form[], reader: SchemaReader): unknown {
   const formsFor = (candidate: unknown): Form[] => forms.filter(({ type }) => fitsType(jsonTypeOf(candidate), type));
   const fitting = formsFor(value);

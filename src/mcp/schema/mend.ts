@@ -7,7 +7,7 @@ import { SchemaWriter } from './writer.ts';
 /** The levels of objects and arrays that are written out. Each is tried in turn, until the schema is short enough. */
 const DEPTHS = [12, 8, 6, 4, 3, 2, 1];
 const LONGEST_SCHEMA = 40_000;
-/** The one argument of a tool whose schema is not that of an object, which is all that providers take. */
+/** Providers take only object schemas, so any other schema is wrapped in an object with this one property. */
 const WRAPPER = 'input';
 
 export interface MendedSchema {
@@ -60,7 +60,7 @@ function isBareProperties(schema: unknown): boolean {
   return Object.values(schema).every((inner) => isJsonTable(inner) && typeof inner.type === 'string');
 }
 
-/** A `RangeError` is a stack that a schema's nesting has filled. */
+/** A `RangeError` counts too: it is a stack overflow, caused by a deeply nested schema. */
 function isTooComplex(error: unknown): boolean {
   return error instanceof SchemaTooComplex || error instanceof RangeError;
 }

@@ -18,7 +18,7 @@ const LARGEST_COUNT = 1000;
 const isCount = (value: unknown): boolean =>
   typeof value === 'number' && Number.isInteger(value) && value >= 0 && value <= LARGEST_COUNT;
 
-/** The limits that stay keywords: the types that each is for, and what it may hold. */
+/** The limits that are written as schema keywords and not in the description, each with its types and a test of its value. */
 const KEYWORDS: Record<string, { types: JsonType[]; holds: (value: unknown) => boolean } | undefined> = {
   minimum: { types: ['number', 'integer'], holds: Number.isFinite },
   maximum: { types: ['number', 'integer'], holds: Number.isFinite },
@@ -141,7 +141,10 @@ function valuesOf({ type, values }: Form): Draft {
   return { schema: {}, words: [`One of: ${JSON.stringify(distinct)}`] };
 }
 
-/** Among the limits that become words are `pattern` and `format`, of which each provider refuses other values. */
+/**
+ * Writes a form's limits as keywords, or else in the description. `pattern` and `format` always go in the description, since
+ * providers differ in the values that they accept.
+ */
 function limitsOf({ type, limits }: Form, isBranch: boolean): Draft {
   const draft: Draft = { schema: {}, words: [] };
   for (const [key, value] of Object.entries(limits)) {

@@ -5,7 +5,7 @@ const MAX_QUOTE_LENGTH = 1000;
 /** How ripgrep starts its advice about flags of its own, which a searcher cannot pass. */
 const ADVICE_ON_FLAGS = /\n *Consider enabling/;
 
-/** By what ripgrep or grep says. The first that fits is given. */
+/** Hints for the searcher, by the error that ripgrep or grep prints. The first that matches is used. */
 const HINTS: [says: RegExp, hint: string][] = [
   [/memory allocation/, 'Look for a `.gitignore` or `.ignore` that is huge, or is a link to a device.'],
   [

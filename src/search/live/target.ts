@@ -12,12 +12,15 @@ export interface SearchTarget {
   /** The folder that ignore globs are relative to: the root of the target's git repository, if it is in one. */
   base: string;
   inGit: boolean;
-  /** Whether an empty `.git` is on the way up, as in the folder of a chat. ripgrep takes that for the top of a repository. */
+  /** Whether the target or a folder above has an empty `.git`, as a chat's sandbox makes. ripgrep takes that for a repository's root. */
   hasFalseTop: boolean;
   hasRipgrep: boolean;
 }
 
-/** Prints whether `$1` is a file, the working folder, the target's folder, its git root, where `rg` is, and any false top. */
+/**
+ * Prints whether `$1` is a file, the working folder, the target's folder, its git root, where `rg` is, and any folder with
+ * an empty `.git`.
+ */
 const INSPECT_SCRIPT = `
 own=$(pwd -P)
 [ -r "$1" ] || exit

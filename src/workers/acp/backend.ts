@@ -8,12 +8,15 @@ export class AcpBackend implements WorkerBackend {
 
   constructor(
     private readonly deps: AcpDeps,
-    /** An agent is recorded as myco's own loop would have it, since a retry or a resume can pass it to that kind of worker. */
+    /**
+     * The built-in backend's `describe`. An external agent needs the same fields, since a retry or a resume may move it to
+     * myco's loop.
+     */
     readonly describe: WorkerBackend['describe'],
   ) {}
 
   async prepare(agent: WorkerAgent): Promise<PreparedWorker> {
-    // Loaded late, since the SDKs of two protocols are slow to load, and most sessions need neither.
+    // Loaded late, since the ACP and MCP SDKs are slow to load, and most sessions need neither.
     const { startAcpWorker } = await import('./worker.ts');
     return { thread: 0, start: (spec, port) => startAcpWorker(agent, spec, port, this.deps) };
   }

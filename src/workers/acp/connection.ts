@@ -71,7 +71,7 @@ export class Connection {
     return this.#closed;
   }
 
-  /** Has the next process start afresh if this session holds nothing but prompts, which each try would otherwise add to. */
+  /** Makes the next process open a new session if the agent has never replied. Otherwise each try would add more prompts to this one. */
   forgetUnusedSession(): void {
     this.#mayReload = this.transcriber.hasReplies;
   }
@@ -113,7 +113,10 @@ export class Connection {
     if (resetAt) turn?.noteLimit(resetAt);
   }
 
-  /** An agent keeps its sessions by folder and host, and has not seen what another worker has done since. */
+  /**
+   * The id of the agent's earlier session, if it can be reloaded. The profile, folder and host must be the same, and no
+   * other kind of worker may have replied since, as the session would lack that work.
+   */
   #sessionToReload({ profile, folder, host }: { profile: string; folder: string; host?: string }): string | undefined {
     const { facts, transcript, model } = this.context;
     const earlier = facts.externalSession;
@@ -123,14 +126,14 @@ export class Connection {
     return this.#mayReload && isSame && lastToWork.split('/')[1] === profile ? earlier.id : undefined;
   }
 
-  /** Tells the agent what is left of its budget, if it can stop by itself. It may report its cost only when its turn ends. */
+  /** The session setting that gives the agent its remaining budget, if it supports one. myco may learn the cost only when a turn ends. */
   #budgetMeta(): Record<string, unknown> | undefined {
     const { agent, deps, profile } = this.context;
     const leftUsd = deps.limits.leftUsd(agent);
     return leftUsd ? profile.budgetMeta?.(leftUsd) : undefined;
   }
 
-  /** Undefined unless someone has chosen an effort, since the agent has a default of the user's own. */
+  /** The effort to set. Undefined unless one was chosen in myco, so that the user's own default for the agent applies. */
   #askedEffort(): Effort | undefined {
     const { agent, facts, deps } = this.context;
     const isAsked = facts.effort !== facts.spawned.effort || (agent.role.effort ?? deps.config.settings.effort);

@@ -32,7 +32,7 @@ export async function diffsOfEdit(call: ExternalCall, { folder, api }: Files): P
   return boundedDiffs(diffs);
 }
 
-/** The file with `oldText` back in the place of `newText`. Null unless that is in one place, or else at `line`. */
+/** The file with `newText` changed back to `oldText`. Null unless `newText` occurs exactly once, or starts at `line`. */
 function undone(file: string, oldText: string, newText: string, line: number | null | undefined): string | null {
   const first = file.indexOf(newText);
   if (first === -1 || (newText === '' && file !== '')) return null;

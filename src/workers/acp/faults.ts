@@ -46,7 +46,7 @@ export interface TurnSigns {
   ignoresCancel?: boolean;
 }
 
-/** A fault of the world, which is waited out or put to the user, and is no crash. */
+/** A failure with an outside cause, such as a usage limit, an outage or bad settings. It is waited out or shown to the user. */
 export class CannotWork extends MycoError {
   constructor(readonly fault: AgentFault) {
     super(fault.error.code, fault.error.message, fault.error);
@@ -54,7 +54,7 @@ export class CannotWork extends MycoError {
 }
 
 export class AgentExit extends MycoError {
-  /** Set if it gave up by itself before it was prompted. */
+  /** Set if the process exited by itself, not by a signal, before its first prompt. */
   readonly failedToStart: boolean;
 
   constructor({ exitCode, stderr }: ChannelEnd, wasPrompted: boolean) {
@@ -79,7 +79,7 @@ export function toFault(error: unknown, signs: TurnSigns, context: AcpContext): 
   if (error.code === 'ConfigInvalid' || error.code === 'ModelNotFound')
     return new CannotWork({ error: { ...error.toJSON(), message } });
 
-  // What a restart has not mended is no mere crash.
+  // A hang or a failure to start counts as a crash at first, and as `CannotWork` only if a restart has not cured it.
   if (!context.isRestarted || signs.hasWorked) return error;
   const hint = `Check that ${title} works when you run it yourself.`;
   if (error instanceof Silence)
@@ -89,9 +89,12 @@ export function toFault(error: unknown, signs: TurnSigns, context: AcpContext): 
   return error;
 }
 
-/** Some agents end a turn as usual when their provider has refused it. `words` are those since its last call. */
+/**
+ * The fault behind a turn that ended normally, if any: some agents end a turn that way when their provider refuses them.
+ * `words` is what the agent said after its last tool call.
+ */
 export function faultOfEndedTurn(words: string, signs: TurnSigns, context: AcpContext): CannotWork | undefined {
-  // An account of real work may speak of limits too, but does not begin with one.
+  // A summary of real work may mention limits too, so after real work only text that begins with the limit message counts.
   const beginsWithLimit = words.replace(/^(you've|you have|you|error:) /i, '').search(LIMIT_WORDING) === 0;
   if (signs.hasWorked) return beginsWithLimit ? faultOf('RateLimited', words, signs, context) : undefined;
   if (words === '')
@@ -113,7 +116,7 @@ function faultOfRefusal(error: RequestError, signs: TurnSigns, context: AcpConte
   const evidence = `${error.code} ${error.message} ${JSON.stringify(error.data ?? '')}`;
   const code = KINDS.find(({ pattern }) => pattern.test(evidence))?.code;
   if (code) return faultOf(code, words, signs, context);
-  // No task is to blame for a refusal that comes before its prompt, and that a restart has not mended.
+  // An error that comes before any prompt, and even after a restart, is blamed on the agent's settings and not on the task.
   if (context.isRestarted && !signs.wasPrompted) return faultOf('ConfigInvalid', words, signs, context);
   return new MycoError('AgentCrashed', `${context.profile.title}: ${clipped(words, LONGEST_QUOTE)}`);
 }

@@ -1,9 +1,9 @@
-/* Finds the failures that Codex does not answer a prompt with: it ends the turn as usual, or tries again for ever. */
+/* Detects the failures that Codex does not report as errors: it ends the turn as usual, or retries for ever. */
 import { RequestError, type SessionUpdate } from '@agentclientprotocol/sdk/unstable';
 import * as z from 'zod';
 
 const INTERNAL_ERROR = -32603;
-/** After this many waits in a row, the outage is myco's to wait out and to tell the user of. */
+/** After this many "waiting for network" updates in a row, the turn fails, so that myco waits out the outage and tells the user. */
 const MOST_WAITS = 3;
 
 const brokenSchema = z.object({ codex: z.object({ threadStatus: z.object({ type: z.literal('systemError') }) }) });
@@ -27,7 +27,7 @@ export class HiddenFailures {
       this.#giveUp(new RequestError(INTERNAL_ERROR, 'It is unable to connect to its provider.'));
     if (brokenSchema.safeParse(update._meta).success)
       this.error ??= new RequestError(INTERNAL_ERROR, 'Its turn failed.');
-    // The reason follows, as if the model had said it.
+    // After a system error, Codex sends the reason as an ordinary message from the model.
     else if (this.error && update.sessionUpdate === 'agent_message_chunk' && update.content.type === 'text')
       this.error = new RequestError(INTERNAL_ERROR, update.content.text.trim());
   }

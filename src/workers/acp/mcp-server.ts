@@ -56,10 +56,10 @@ async function runTool(
   }
   const tool = tools.find((each) => each.name === name);
   if (!tool) throw toolFailure(`There is no tool "${name}".`);
-  // A report ends the work, so mail that it has overtaken would never be read.
+  // A report ends the work, so it is refused while mail is on its way to the agent, which would never read it.
   if (name === 'report' && (await context.hasMailOnTheWay()))
     throw toolFailure(`Not reported: mail has just come for you. Call \`${READ_MAIL.name}\`, then report again.`);
   const port = context.deps.delegationApi(context.agent);
-  // No shared tool reads the rest of a context, which is about files and hosts.
+  // The cast is safe: the shared tools do not use the other fields of `ToolContext`, which are about files and hosts.
   return tool.prepare(input).run({ callId, signal, port } as ToolContext);
 }

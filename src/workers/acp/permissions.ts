@@ -26,7 +26,7 @@ export async function answerPermission(
 ): Promise<RequestPermissionResponse> {
   let refusal: string | null = null;
   for (const call of await transcriber.recordAsked(toolCall)) refusal ??= await refusalOf(call, context, signal);
-  // The protocol has no room for a reason, so that goes as mail.
+  // ACP's answer cannot carry the reason for a refusal, so the reason is sent as mail.
   if (refusal && !signal.aborted) await putNotice(context.deps.rollout, context.agent.address, refusal);
   const wanted: PermissionOptionKind = refusal ? 'reject_once' : 'allow_once';
   const chosen = signal.aborted ? undefined : options.find(({ kind }) => kind === wanted);

@@ -12,7 +12,7 @@ export const MCP_SERVER_NAME = 'myco';
 export const SHARED_TOOLS = ['report', 'send', 'agents'];
 export const READ_MAIL_TOOL = 'read_mail';
 const TOOL_NAME = `(${[...SHARED_TOOLS, READ_MAIL_TOOL].join('|')})`;
-/** How agents name a tool of that server: `mcp__myco__report`, `myco_report`, `myco: report` or `report (myco MCP Server)`. */
+/** How agents name a tool of myco's MCP server: `mcp__myco__report`, `myco_report`, `myco: report` or `report (myco MCP Server)`. */
 const OWN_TOOL = new RegExp(String.raw`^(mcp[_.]+)?myco(_+|\.|: |/)${TOOL_NAME}$|^${TOOL_NAME} \(myco MCP Server\)$`);
 
 /** All that an agent has said of one call. `printed` is the output that it has sent in pieces. */

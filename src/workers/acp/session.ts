@@ -67,7 +67,7 @@ export class AcpSession {
     this.#isPrompted = true;
     const failures = (this.#failures = new HiddenFailures());
     const answer = this.#agent.request('session/prompt', { sessionId: this.id, prompt: this.#blocksOf(content) });
-    // The SDK hands over an answer sooner than the updates that came before it.
+    // The SDK delivers the response before updates that were sent earlier, so wait one turn of the event loop for those.
     const response = await this.#orExit(Promise.race([answer.catch(endAtBudget), failures.stuck])).finally(() =>
       nextTurnOfLoop(),
     );
@@ -133,7 +133,7 @@ export class AcpSession {
     return answer.then((loaded) => ({ ...loaded, sessionId: request.sessionId }), fallBackTo(undefined, isRefusal));
   }
 
-  /** If the connection closes under a request, throws how the process has ended, which says more. */
+  /** Awaits `answer`. If the connection closes first, throws an `AgentExit` with the exit code and stderr, which say more. */
   async #orExit<T>(answer: Promise<T>): Promise<T> {
     try {
       return await answer;

@@ -27,7 +27,7 @@ import {
 
 const LONGEST_ACTION = 200;
 const CUT_OFF = 'It was cut off, so how it ended is not known.';
-/** A call that so many later ones have overtaken is one that the agent has left running, such as a server. */
+/** Once this many later calls have ended, a call that is still open counts as left running in the background, like a server. */
 const MOST_OVERTAKEN = 3;
 
 interface OpenCall {
@@ -69,7 +69,10 @@ export class Transcriber {
     return [...this.#open.values()].every(({ overtaken }) => overtaken >= MOST_OVERTAKEN);
   }
 
-  /** The outcome of a turn that had ended before a crash, or been reported with no message that the agent may only have queued. */
+  /**
+   * The outcome that the agent reached before a crash, if any: its turn had ended, or it had reported and there is no
+   * message that it may have left unread.
+   */
   get recoveredOutcome(): Outcome | undefined {
     const { history, resumesFrom = history.length } = this.context.spec;
     const run = history.slice(resumesFrom);
@@ -111,7 +114,7 @@ export class Transcriber {
 
   /** Records a call of one of myco's own tools, runs it, and records its result. */
   async recordOwnCall(plain: TranslatedCall, run: (callId: string) => Promise<ToolOutput>): Promise<ToolOutput> {
-    // The call comes by a quicker way than the updates that the agent has sent before it.
+    // The MCP call can arrive before ACP updates that the agent sent earlier, so let those be recorded first.
     await nextTurnOfLoop();
     const [call = toolCallOf(plain)] = this.#recordCalls([plain]);
     await this.settled();
@@ -194,7 +197,7 @@ export class Transcriber {
         changed?.then((diffs) => diffs.slice(index, end)),
       );
     }
-    // By the time that the result is on disk, a quick agent is in its next call.
+    // Check now whether to steer or stop the turn: once the result is on disk, a quick agent is already in its next call.
     this.context.turn?.look();
   }
 

@@ -42,7 +42,7 @@ export class Turn implements TurnUnderWay {
     this.#silence = new SilenceWatch(context.deps.config.settings.limits.agent_silence_seconds, transcriber);
   }
 
-  /** Throws `CannotWork` for a fault of the world. Any other error is a crash. */
+  /** Runs the turn. Throws `CannotWork` for a failure with an outside cause, such as a usage limit. Any other error is a crash. */
   async take(signal: AbortSignal): Promise<ThinkResult> {
     const unhook = onAbort(signal, () => this.#stop.abort());
     this.context.turn = this;
@@ -139,7 +139,7 @@ export class Turn implements TurnUnderWay {
     for (const prompt of prompts.filter(hasMessage)) this.#queued.add(prompt);
   }
 
-  /** A steer that is never answered fails when the process ends, and then begins the next turn. */
+  /** Waits for the steer under way. If it is not answered in time, the process is ended, and its prompts begin the next turn. */
   async #finishSteering(): Promise<void> {
     const timer = setTimeout(() => void this.connection.close(), CANCEL_MS);
     await this.#steering.finally(() => clearTimeout(timer));

@@ -117,7 +117,7 @@ class AcpSteps implements AgentSteps {
     await this.#connection.close();
   }
 
-  /** A turn needs a prompt, and an agent that was cut off must be told so. */
+  /** Records a prompt to go on if there is none to send, since a turn needs one. An agent that a restart cut off is told so instead. */
   async #sayWhyItGoesOn(): Promise<void> {
     const { context } = this;
     const wasCutOff = this.#isFirstTurn && context.isRestarted && this.transcriber.hasReplies;
