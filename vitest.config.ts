@@ -88,7 +88,7 @@ export default defineConfig({
     globalSetup: 'test/support/build.ts',
     sequence: { sequencer: SlowSuitesFirst },
     // Tests often wait, so there are more workers than cores. Vitest would cap a percentage at 100.
-    maxWorkers: 2 * availableParallelism() + 1,
+    maxWorkers: 2 * availableParallelism(),
     // Nothing here is timed. This only ends a test that hangs, on however slow a machine.
     testTimeout: 120_000,
     hookTimeout: 30_000,
