@@ -49,7 +49,10 @@ interface Claim {
   decide: (decision: BudgetDecision) => void;
 }
 
-/** The budgets of a session. Each request draws on its agent's budget and on the budget of every agent above. */
+/**
+ * The budgets of a session. Each request draws on its agent's budget and on the budget of every agent above. When the root's budget
+ * is spent, `requests.ts` pauses the session through `session-pause.ts`.
+ */
 export class Budget {
   shared: SharedBudget | undefined;
   readonly #waiting: Claim[] = [];

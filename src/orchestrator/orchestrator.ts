@@ -8,7 +8,7 @@ import type { ResolvedPlan } from '../rollout/plan-records.ts';
 import { ancestorsOf, type LiveAgent } from '../supervisor/registry.ts';
 import type { PlanService, PreparedChild } from '../supervisor/spawner.ts';
 import type { TaskDriver } from '../task/driver.ts';
-import { endDriverlessTask } from '../task/driverless.ts';
+import { endTaskBeforeResume } from '../task/driverless.ts';
 import { hostOf } from '../tool-runtime/caller.ts';
 import type { WorkFolder } from '../tools/tool.ts';
 import type { GitWorkspace } from '../workspace/git-workspace.ts';
@@ -187,7 +187,7 @@ export class Orchestrator implements PlanService {
 
   endUnclaimedTask(address: Address, outcome: ReturnType<typeof endedBy>): void {
     const task = this.deps.rollout.state.tasks.get(address);
-    if (task) endDriverlessTask(task, outcome, this.deps.rollout);
+    if (task) endTaskBeforeResume(task, outcome, this.deps.rollout);
   }
 
   async #runOnceApproved(

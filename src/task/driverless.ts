@@ -21,7 +21,7 @@ export async function failHeldTask(
 }
 
 /** Ends a resumed task that is cancelled before it has a driver again. Nothing has saved its work, so its worktree is kept. */
-export function endDriverlessTask(
+export function endTaskBeforeResume(
   { address, started, ending }: TaskFacts,
   outcome: TaskEnding,
   rollout: Rollout,

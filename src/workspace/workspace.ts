@@ -143,7 +143,7 @@ export interface FreshCheckResult {
   renamed: RewrittenIds;
   /** The tasks to run again: those taken off the branch, and any that were postponed. */
   takenBack: Address[];
-  /** The `takenBack` tasks that caused a failure. The others only depended on them. */
+  /** The `takenBack` tasks that caused a failure. The others depended on them, or were still waiting to run. */
   culprits: { task: Address; error: ErrorInfo }[];
 }
 
