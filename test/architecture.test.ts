@@ -66,8 +66,10 @@ test('no exported name is declared twice', () => {
 
 test('task records are written by the driver, and otherwise only for a task that has none in this process', () => {
   const writers = sources.filter((file) => read(file).includes('new TaskRecorder('));
-  expect(writers.toSorted()).toEqual(['src/task/driver.ts', 'src/task/driverless.ts']);
-  const callers = imports.filter(({ target }) => target === 'src/task/driverless.ts').map(({ file }) => file);
+  expect(writers.toSorted()).toEqual(['src/task/driver.ts', 'src/task/records-without-driver.ts']);
+  const callers = imports
+    .filter(({ target }) => target === 'src/task/records-without-driver.ts')
+    .map(({ file }) => file);
   expect(callers.toSorted()).toEqual([
     'src/fleet/client/journal-sync.ts',
     'src/fleet/worker/merge-activity.ts',

@@ -103,7 +103,7 @@ export function typedCommand(typed: string): { name: string; argument: string } 
   return name === undefined ? undefined : { name, argument: argument.trim() };
 }
 
-/** The commands on offer: myco's, and the user's `own`. On a clash of names the user's wins, unless the name is reserved. */
+/** A chat's slash commands: myco's and the user's `own`. The user's replaces myco's of the same name, unless that is reserved. */
 export function withOwnCommands(builtIn: SlashCommand[], own: CommandListing[]): CommandListing[] {
   const usable = own.filter(({ name }) => !RESERVED_NAMES.has(name));
   return [...builtIn.filter(({ name }) => !usable.some((each) => each.name === name)), ...usable];

@@ -10,7 +10,7 @@ import type { RateLimiter } from './rate-limiter.ts';
  */
 export class LocalServer {
   #isFirst = true;
-  /** The models whose server is not of a kind that myco can ask for its window and slots. */
+  /** The local models whose server myco does not recognise, and so cannot ask for its context window or how many requests it runs at once. */
   readonly #unknown = new Set<string>();
 
   constructor(private readonly rateLimiter: RateLimiter) {}

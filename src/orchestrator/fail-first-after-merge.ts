@@ -8,7 +8,7 @@ import type { TaskSpec } from '../rollout/plan-records.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 import { readChange } from '../task/change.ts';
 import { tryWithoutCode } from '../task/checks/fail-first.ts';
-import { recordEvidenceAfterMerge } from '../task/driverless.ts';
+import { recordEvidenceAfterMerge } from '../task/records-without-driver.ts';
 import { takeSlotNumber } from '../task/slot-numbers.ts';
 import type { GitWorkspace } from '../workspace/git-workspace.ts';
 import { gatesOf } from '../workspace/workspace.ts';

@@ -8,7 +8,7 @@ import type { ResolvedPlan } from '../rollout/plan-records.ts';
 import { ancestorsOf, type LiveAgent } from '../supervisor/registry.ts';
 import type { PlanService, PreparedChild } from '../supervisor/spawner.ts';
 import type { TaskDriver } from '../task/driver.ts';
-import { endTaskBeforeResume } from '../task/driverless.ts';
+import { endTaskBeforeResume } from '../task/records-without-driver.ts';
 import { hostOf } from '../tool-runtime/caller.ts';
 import type { WorkFolder } from '../tools/tool.ts';
 import type { GitWorkspace } from '../workspace/git-workspace.ts';

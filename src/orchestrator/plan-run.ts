@@ -11,7 +11,7 @@ import type { ReviewerDeps } from '../task/review/reviewer.ts';
 import type { TaskDeps } from '../task/task.ts';
 import { GitWorkspace } from '../workspace/git-workspace.ts';
 import type { TaskDriver } from '../task/driver.ts';
-import { failHeldTask } from '../task/driverless.ts';
+import { failHeldTask } from '../task/records-without-driver.ts';
 import type { BaseResult, FreshCheckResult, Workspace } from '../workspace/workspace.ts';
 import { addedTask } from './added-task.ts';
 import { Dispatcher, type DispatchHooks } from './dispatcher.ts';

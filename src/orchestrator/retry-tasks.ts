@@ -10,7 +10,7 @@ import { isLeftToWorker, mayBeRetried, type TaskFacts } from '../rollout/plan-fa
 import type { ResolvedPlan, TaskSpec } from '../rollout/plan-records.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 import type { SessionState } from '../rollout/state.ts';
-import { recordUserRetry } from '../task/driverless.ts';
+import { recordUserRetry } from '../task/records-without-driver.ts';
 import { accountOf, earlierWorkOf } from '../task/retry.ts';
 import { PlanState } from './plan-state.ts';
 import { DEFAULT_MODEL } from './resolve-plan.ts';

@@ -5,13 +5,13 @@ import type { Entry, EntryOf } from '../rollout/records.ts';
 type TaskRecordType = Extract<Entry['type'], `task.${string}`>;
 export type TaskRecordFields<Type extends TaskRecordType> = Omit<EntryOf<Type>, 'type' | 'task'>;
 
-/** Where task records go: a rollout, or whatever carries them to one. */
+/** What `TaskRecorder` appends to: a rollout or, on a fleet, something that adds the records to a rollout later or with their own time. */
 export interface TaskLog {
   appendNoWait(entry: EntryOf<TaskRecordType>): void;
 }
 
 /**
- * Writes the `task.*` records of one task, for its driver and for `driverless.ts`. No method waits for the disk: await
+ * Writes the `task.*` records of one task, for its driver and for `records-without-driver.ts`. No method waits for the disk: await
  * `rollout.synced()` before an effect that counts on a record.
  */
 export class TaskRecorder {

@@ -9,7 +9,7 @@ import { shellWord } from '../core/shell-word.ts';
 import type { Ending, EntryOf, RolloutRecord } from '../rollout/records.ts';
 import type { SessionState } from '../rollout/state.ts';
 
-/** Length limits that let an alert's `text` fit a push notification, including the myco command at its end. */
+/** The most characters of each part of an alert, so that its `text`, which ends with a myco command, fits a push notification. */
 const LONGEST = { title: 60, item: 160, quote: 600 };
 const MOST_ITEMS = 5;
 

@@ -72,7 +72,10 @@ export function trustCommand(owner: SetUpPart['owner']): string {
   return owner === 'user' ? 'myco trust --user' : 'myco trust';
 }
 
-/** Drops the hooks that are turned off. A project can turn off its own, but not the user's, which may guard against the project. */
+/**
+ * Drops the hooks that an imported set-up turns off. A project's settings can turn off the project's hooks, but not the user's,
+ * which may guard against the project.
+ */
 function withoutDisabledHooks(parts: SetUpPart[]): SetUpPart[] {
   const isDisabledBy = (who: SetUpPart['owner']): boolean =>
     parts.findLast(({ owner, disablesHooks }) => owner === who && disablesHooks !== undefined)?.disablesHooks ?? false;

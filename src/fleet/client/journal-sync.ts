@@ -3,7 +3,7 @@ import { CANCELLED_BY_USER, failure, fallBackTo } from '../../core/errors.ts';
 import { PlanState } from '../../orchestrator/plan-state.ts';
 import { recordEnd } from '../../supervisor/agent-records.ts';
 import { agentOutcome, REMOVED_ENDING, skippedEnding, unansweredEnding } from '../../task/ending.ts';
-import { endRemoteTask, recordRemoteMove } from '../../task/driverless.ts';
+import { endRemoteTask, recordRemoteMove } from '../../task/records-without-driver.ts';
 import type { TaskLog } from '../../task/records.ts';
 import type { TaskEnding } from '../../task/task.ts';
 import type { TaskFacts } from '../../rollout/plan-facts.ts';

@@ -6,7 +6,7 @@ import { recordBaseCheck } from '../../orchestrator/records.ts';
 import { withSlotNumber } from '../../task/slot-numbers.ts';
 import type { Entry, RolloutRecord } from '../../rollout/records.ts';
 import type { Session } from '../../session/session.ts';
-import { endRemoteTask, recordRemoteHeldWork } from '../../task/driverless.ts';
+import { endRemoteTask, recordRemoteHeldWork } from '../../task/records-without-driver.ts';
 import type { GitWorkspace } from '../../workspace/git-workspace.ts';
 import type { Lease } from '../git/journal.ts';
 import { MAIN, taskJournal } from '../git/journal-entries.ts';

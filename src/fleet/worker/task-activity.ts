@@ -15,7 +15,7 @@ import type { Session, Work } from '../../session/session.ts';
 import type { Result } from '../../session/control/views.ts';
 import type { RemoteQueueOptions, Suspension, TaskDriver } from '../../task/driver.ts';
 import type { UpstreamContext } from '../../task/prompt.ts';
-import { recordUserRetry } from '../../task/driverless.ts';
+import { recordUserRetry } from '../../task/records-without-driver.ts';
 import type { GitWorkspace } from '../../workspace/git-workspace.ts';
 import type { KeptCheckouts } from '../../workspace/worktree/plan-worktrees.ts';
 import type { StartPoint } from '../../workspace/workspace.ts';

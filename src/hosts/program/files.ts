@@ -14,7 +14,7 @@ import { realPathWithin } from './paths.ts';
 
 const LARGEST_FILE_BYTES = 24 * 1024 * 1024;
 const { O_APPEND, O_CREAT, O_NONBLOCK, O_RDONLY, O_TRUNC, O_WRONLY } = fs.constants;
-/** Flags for opening files. `O_NONBLOCK` keeps the host from hanging if the path is a FIFO. */
+/** The flags with which the host opens a file to read or to write. `O_NONBLOCK` keeps it from hanging on a FIFO. */
 const [TO_READ, TO_WRITE] = [O_RDONLY | O_NONBLOCK, O_WRONLY | O_CREAT | O_NONBLOCK];
 const SKIPPED_FOLDERS = new Set(['.git', 'node_modules']);
 

@@ -67,7 +67,7 @@ function explainHidden(line: string, { hidden, visible, writable, guarded, cache
         return CHECKOUT_HIDDEN;
       continue;
     }
-    // myco's home is the only hidden folder with visible parts. Its hidden files give "no such file", not "permission denied".
+    // Only myco's own hidden folders have visible parts. The hidden files in them give "no such file", not "permission denied".
     const parts = shown.filter((inner) => isUnder(inner, path));
     const named = parts.length === 0 && ACCESS_DENIED.test(line) && pathNamedIn(line, path);
     if (named) return `The sandbox hides ${named}. ${HOW_TO_SHOW}`;

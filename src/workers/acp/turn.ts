@@ -139,7 +139,10 @@ export class Turn implements TurnUnderWay {
     for (const prompt of prompts.filter(hasMessage)) this.#queued.add(prompt);
   }
 
-  /** Waits for the steer under way. If it is not answered in time, the process is ended, and its prompts begin the next turn. */
+  /**
+   * Waits for the external agent to answer the steering request under way. If it does not in time, its process is ended, and the
+   * steering messages begin its next turn.
+   */
   async #finishSteering(): Promise<void> {
     const timer = setTimeout(() => void this.connection.close(), CANCEL_MS);
     await this.#steering.finally(() => clearTimeout(timer));
