@@ -27,7 +27,7 @@ test('acpx drives `myco acp` through an edit, an approval, a cancel and a reload
     `"${process.execPath}" "${MYCO}" acp`,
     '--approve-all',
     '--ttl',
-    '1',
+    '300',
     '--format',
     'json',
     '--json-strict',
@@ -39,9 +39,14 @@ test('acpx drives `myco acp` through an edit, an approval, a cancel and a reload
       .trim()
       .split('\n')
       .map((line) => JSON.parse(line) as Frame);
-  // acpx keeps its agent for `--ttl` seconds after a prompt.
-  const agentHasExited = () =>
-    expect.poll(async () => (await listSessions({ cwd, env })).map(({ status }) => status)).toEqual(['done']);
+  // Between prompts, a background process of acpx keeps the agent. It refuses a prompt while it shuts down, which lasts
+  // longer than the agent does, so the test stops it and waits until acpx no longer lists it.
+  const backgroundPid = async () => (JSON.parse(await acpx('status')) as { pid?: number }).pid;
+  const stopAgent = async () => {
+    process.kill((await backgroundPid())!, 'SIGTERM');
+    await expect.poll(backgroundPid).toBeUndefined();
+    await expect.poll(async () => (await listSessions({ cwd, env })).map(({ status }) => status)).toEqual(['done']);
+  };
 
   await acpx('sessions', 'new');
   const turn = acpx('prompt', 'Write it, and take long.');
@@ -50,11 +55,11 @@ test('acpx drives `myco acp` through an edit, an approval, a cancel and a reload
   const first = await turn;
   expect(first).toMatch(/"type":"diff"[^]*session\/request_permission[^]*"stopReason":"cancelled"/);
   expect([project.read('new.txt'), command.isRunning()]).toEqual(['new\n', false]);
-  await agentHasExited();
+  await stopAgent();
 
   const second = await acpx('prompt', 'Go on.');
   expect(second).toMatch(/session\/(load|resume)[^]*"stopReason":"end_turn"/);
   expect(project.requests('/')[2]!.text).toMatch(/Write it[^]*Go on/);
   expect([first, second].map(framesOf).flatMap(faultsInFrames)).toEqual([]);
-  await agentHasExited();
+  await stopAgent();
 });
