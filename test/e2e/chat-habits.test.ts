@@ -26,7 +26,9 @@ test('the editor keeps tabs, searches history, lends itself out, takes images, a
     'bin/wl-paste': '#!/bin/sh\ncat "$OUT/pixel.png"',
     'bin/editor': `#!/bin/sh
       trap 'echo Survived' INT; echo Editing
-      until read -r line; do :; done; printf "\\n%s\\n" "$line" >> "$1"`,
+      until read -r line; do :; done
+      # Saves as some editors do: with a byte order mark, and CRLF.
+      text=$(cat "$1"); printf '\\357\\273\\277%s\\r\\n%s\\r\\n' "$text" "$line" > "$1"`,
   });
   const env = [`PATH=${project.out}/bin:${project.env.PATH}`, 'VISUAL=true; editor'];
   const { enter, type, press, shows, screen } = inTerminal(project, [], { env });

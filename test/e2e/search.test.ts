@@ -91,6 +91,14 @@ test('registered folders persist, a parent absorbs its children, and one that ha
   expect(await listed()).toEqual([]);
 });
 
+test('the index reads a file that was saved as UTF-16, and leaves out a binary one', async () => {
+  const text = Buffer.from('\uFEFFA walrus.\r\n', 'utf16le');
+  const files = { 'little.txt': text, 'big.txt': Buffer.from(text).swap16(), 'blob.bin': 'walrus\0' };
+  const project = await Project.create({ files });
+  await project.command('index', 'add');
+  expect((await found(project, 'walrus', '--mode', 'indexed')).sort()).toEqual(['big.txt:1', 'little.txt:1']);
+});
+
 test("knowledge is searched unregistered, even if git ignores it, and a sandbox hides none of the user's own", async () => {
   const project = await Project.create({ files: { '.gitignore': '*.md\n' } });
   writeFiles(project.out, { 'home/memory/a.md': 'walrus\n', 'my project/.myco/memory/b.md': 'walrus\n' });

@@ -1,9 +1,10 @@
 import { existsSync, lstatSync, realpathSync } from 'node:fs';
 import { dirname, relative } from 'node:path';
 import type { AsyncSubscription } from '@parcel/watcher';
+import { decodeText } from '../../core/encoding.ts';
 import { fallBackTo, isNotBug, MycoError, orElse } from '../../core/errors.ts';
 import { isUnder } from '../../core/paths.ts';
-import { textIfReadable } from '../../core/project-file.ts';
+import { catchUnreadable, readProjectFile } from '../../core/project-file.ts';
 import { FileTree } from '../live/file-tree.ts';
 import { localShell } from '../live/shell.ts';
 import { inspectTarget } from '../live/target.ts';
@@ -110,6 +111,7 @@ function stampOf(path: string): string {
 /** A file's text. Undefined for a binary file, or for a symlink, whose target is indexed under its own path if it is in the source. */
 function readText(path: string): string | undefined {
   if (orElse('', () => realpathSync.native(path)) !== path) return undefined;
-  const text = textIfReadable(path, { root: dirname(path), maxBytes: MAX_FILE_BYTES });
+  const bytes = catchUnreadable(() => readProjectFile(path, { root: dirname(path), maxBytes: MAX_FILE_BYTES }));
+  const text = bytes && decodeText(bytes);
   return text?.includes('\0') ? undefined : text;
 }
