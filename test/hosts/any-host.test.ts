@@ -183,6 +183,44 @@ describe.each(KINDS)('on a %s host', (kind) => {
     expect(await enter('true')).toMatchObject({ state: 'ended', output: expect.not.stringContaining('published') });
   });
 
+  test('a shell outlives a command that misses one interrupt, and a command that is cancelled meanwhile never starts', async (context) => {
+    const { api, launch, pid } = await setUp(kind, context);
+    const name = { owner: '/a', id: 'main' };
+    const enter = (command: string, waitSeconds = 600) => api.enter({ ...name, command, waitSeconds });
+    await api.startJob({ ...launch, ...name });
+    const missesOne = `process.once("SIGINT", () => {}); fs.writeFileSync("pid", process.pid + "\\n"); setInterval(() => {}, 1000)`;
+    await enter(`kept=yes; node -e '${missesOne}'`, 0.05);
+    await pid();
+    const cancel = new AbortController();
+    const cancelled = api.enter({ ...name, command: 'kept=no', waitSeconds: 600 }, cancel.signal);
+    cancel.abort();
+    await expect(cancelled).rejects.toMatchObject({ code: 'Cancelled' });
+    expect(await enter('echo $kept')).toMatchObject({ state: 'idle', output: 'yes\n' });
+  });
+
+  test('a shell is ended with a command that ignores interrupts', async (context) => {
+    const { api, launch, pid } = await setUp(kind, context);
+    const name = { owner: '/a', id: 'main' };
+    await api.startJob({ ...launch, ...name });
+    await api.enter({ ...name, command: `sh -c 'trap "" INT; echo $$ > pid; sleep 600'`, waitSeconds: 0.05 });
+    const ignoring = await pid();
+    expect(await api.enter({ ...name, command: 'echo ran', waitSeconds: 600 })).toMatchObject({
+      state: 'ended',
+      output: '',
+    });
+    expect(isRunning(ignoring)).toBe(false);
+  });
+
+  test('an interrupt that comes just after a command has ended does not skip the next', async (context) => {
+    const { api, launch, pid } = await setUp(kind, context);
+    const name = { owner: '/a', id: 'main' };
+    const enter = (command: string) => api.enter({ ...name, command, waitSeconds: 600 });
+    await api.startJob({ ...launch, ...name });
+    await enter('echo $$ > pid');
+    process.kill(await pid(), 'SIGINT');
+    expect(await enter('echo ran; false')).toMatchObject({ output: 'ran\n', exit: { exitCode: 1 } });
+  });
+
   test('a job is read, written to and waited for, and ends with its owner', async (context) => {
     const { api, launch, pid } = await setUp(kind, context);
     const [asks, stays] = [

@@ -7,20 +7,24 @@ import { BASH_ARGV } from './commands.ts';
 import { Job, type JobSpec } from './job.ts';
 import type { Processes } from './processes.ts';
 
-/** How long a command has to stop after an interrupt, before its whole shell is killed. */
+/** How long a command has to stop after each interrupt. */
 const INTERRUPT_MS = 2000;
+/** How often a command is interrupted before its whole shell is killed. A program that is just starting can miss an interrupt. */
+const INTERRUPTS = 2;
 /** How long a command that was typed as input is waited for. */
 const TYPED_SECONDS = 2;
 
 /**
  * The script that the shell runs. It reads commands on descriptor 3, which leaves stdin to the commands. After each command it
  * prints `marker` and the exit status on a copy of stdout, which the command cannot have redirected. An interrupt cannot break
- * out of a shell function, so there it ends the shell before the function's next step can run.
+ * out of a shell function, so there it ends the shell before the function's next step can run. An interrupt that arrives after
+ * its command has ended is ignored, or it would skip the next command.
  */
 function shellScript(marker: string): string {
-  return `exec 4>&1; trap '[ -z "\${FUNCNAME-}" ] || exit 130; continue 1000' INT; myco_return() { return "$1"; }
-    while { myco_status=$?; printf '${marker}%03d' "$myco_status" >&4; } 2>/dev/null; IFS= read -r -d '' myco_command <&3; do
-      myco_return "$myco_status" && :; eval "$myco_command" 3<&- 4>&-
+  return `exec 4>&1; myco_return() { return "$1"; }
+    trap '[ -z "\${FUNCNAME-}" ] || exit 130; [ -z "\${myco_running-}" ] || continue 1000' INT
+    while { myco_status=$? myco_running=; printf '${marker}%03d' "$myco_status" >&4; } 2>/dev/null; IFS= read -r -d '' myco_command <&3; do
+      myco_running=1; myco_return "$myco_status" && :; eval "$myco_command" 3<&- 4>&-
     done`;
 }
 
@@ -51,6 +55,7 @@ export class NamedShell extends Job {
     return this.#commandQueue.run(async () => {
       await this.#interrupt();
       if (this.exit) return { ...update(), exit: undefined };
+      signal?.throwIfAborted();
       const { commandPipe, interrupter } = await this.controls;
       this.#sendInterrupt = interrupter();
       const done = this.#becomeBusy();
@@ -104,10 +109,10 @@ export class NamedShell extends Job {
   }
 
   async #interrupt(): Promise<void> {
-    if (!this.#busy || this.exit) return;
-    const { done } = this.#busy;
-    this.#sendInterrupt();
-    await waitAtMost(INTERRUPT_MS, done);
-    if (this.#busy) await this.kill();
+    for (let sent = 0; this.#busy && !this.exit; sent++) {
+      if (sent === INTERRUPTS) return this.kill();
+      this.#sendInterrupt();
+      await waitAtMost(INTERRUPT_MS, this.#busy.done);
+    }
   }
 }
