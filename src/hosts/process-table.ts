@@ -19,6 +19,15 @@ export function livingProcesses(pids?: number[]): LivingProcess[] {
   return fromPs().filter(({ pid }) => pids?.includes(pid) ?? true);
 }
 
+/** Sorts each process after its parent. Ids do not give that order, since they wrap around. */
+export function parentsFirst<Process extends Pick<LivingProcess, 'pid' | 'parent'>>(processes: Process[]): Process[] {
+  const pids = new Set(processes.map(({ pid }) => pid));
+  const sorted = new Set(processes.filter(({ pid, parent }) => parent === pid || !pids.has(parent)));
+  // A loop over a set also visits what is added during it.
+  for (const { pid } of sorted) for (const child of processes) if (child.parent === pid) sorted.add(child);
+  return [...sorted];
+}
+
 /** The current folder of each of the user's processes. Undefined if they cannot be found out. */
 export async function workingFolders(): Promise<string[] | undefined> {
   if (HAS_PROC) return idsInProc().flatMap((pid) => orElse([], () => [readlinkSync(`/proc/${pid}/cwd`)]));

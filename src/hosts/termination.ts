@@ -1,7 +1,7 @@
 /* Finds and signals the processes that a host has started. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { orElse } from '../core/errors.ts';
-import { livingProcesses, type LivingProcess } from './process-table.ts';
+import { livingProcesses, parentsFirst, type LivingProcess } from './process-table.ts';
 
 /** Every process that a host starts inherits this variable, so a process can be found after it has left its process group. */
 export const TAG_VARIABLE = 'MYCO_PROCESS_TAG';
@@ -43,7 +43,9 @@ export function createInterrupter(group: number, sparesLeader: boolean): () => (
       const parents = new Map(all.map(({ pid, parent }) => [pid, parent]));
       const isEarlier = (pid: number): boolean =>
         pid > 1 && !own.includes(pid) && (before.includes(pid) || isEarlier(parents.get(pid) ?? 0));
-      for (const pid of members(all)) if (!isEarlier(pid) && !(sparesLeader && pid === group)) send(pid, 'SIGINT');
+      // A shell must get the signal before its child does, or it may see the child end and go on to its next step.
+      for (const pid of members(parentsFirst(all)))
+        if (!isEarlier(pid) && !(sparesLeader && pid === group)) send(pid, 'SIGINT');
     };
   };
 }
