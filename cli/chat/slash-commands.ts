@@ -103,7 +103,7 @@ export function typedCommand(typed: string): { name: string; argument: string } 
   return name === undefined ? undefined : { name, argument: argument.trim() };
 }
 
-/** A chat's slash commands: myco's and the user's `own`. The user's replaces myco's of the same name, unless that is reserved. */
+/** Lists the built-in slash commands with the user's `own`. A user's command replaces a built-in of the same name, unless the name is reserved. */
 export function withOwnCommands(builtIn: SlashCommand[], own: CommandListing[]): CommandListing[] {
   const usable = own.filter(({ name }) => !RESERVED_NAMES.has(name));
   return [...builtIn.filter(({ name }) => !usable.some((each) => each.name === name)), ...usable];

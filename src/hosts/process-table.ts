@@ -19,7 +19,7 @@ export function livingProcesses(pids?: number[]): LivingProcess[] {
   return fromPs().filter(({ pid }) => pids?.includes(pid) ?? true);
 }
 
-/** Sorts each process after its parent. Ids do not give that order, since they wrap around. */
+/** Orders processes so that each comes after its parent process. Sorting by process id would not, since ids wrap around. */
 export function parentsFirst<Process extends Pick<LivingProcess, 'pid' | 'parent'>>(processes: Process[]): Process[] {
   const pids = new Set(processes.map(({ pid }) => pid));
   const sorted = new Set(processes.filter(({ pid, parent }) => parent === pid || !pids.has(parent)));

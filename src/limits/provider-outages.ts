@@ -20,7 +20,7 @@ const ROUNDS_BEFORE_DOUBT = 6;
 
 /** What is known from the other sessions of a run, for a session that does only a part of it. */
 export interface OtherSessions {
-  /** The models that have answered another session of the run in this process, which shows that this process's key works. */
+  /** The models for which this process's API key is known to work, because they have answered another session of the same run. */
   answeredHere: Set<string>;
   hasAnsweredAnywhere(model: string): Promise<boolean>;
 }

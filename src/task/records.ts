@@ -5,7 +5,7 @@ import type { Entry, EntryOf } from '../rollout/records.ts';
 type TaskRecordType = Extract<Entry['type'], `task.${string}`>;
 export type TaskRecordFields<Type extends TaskRecordType> = Omit<EntryOf<Type>, 'type' | 'task'>;
 
-/** What `TaskRecorder` appends to: a rollout or, on a fleet, something that adds the records to a rollout later or with their own time. */
+/** Where task records are written: a rollout, or a fleet's stand-in for one, which delays the records or keeps their original times. */
 export interface TaskLog {
   appendNoWait(entry: EntryOf<TaskRecordType>): void;
 }

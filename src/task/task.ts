@@ -63,7 +63,7 @@ export interface LiveTask {
 
 /** What a running task may ask of whoever schedules it. */
 export interface Schedule {
-  /** Gives what the task is told of earlier work. Called only when its checkout is opened, so that the answer is up to date. */
+  /** Gives the context on earlier tasks for this task's prompt. Called only when the task's checkout is opened, so that it is up to date. */
   upstream: () => UpstreamContext;
   /** Called each time that the task's work begins, so that the scheduler can prepare upcoming tasks while the worker is busy. */
   onWork?: () => void;

@@ -19,7 +19,7 @@ import { pack } from '../workflow/graph.ts';
 
 /** The limit on a packed task graph. Temporal refuses a payload of 2 MB, and the graph needs room to grow as its tasks end. */
 const LARGEST_GRAPH_BYTES = 1_500_000;
-/** How long a fleet worker may take over one scheduling step of the workflow, before Temporal gives the step to another. */
+/** The time that a fleet worker has for one scheduling step of the plan's workflow. Temporal then gives the step to another worker. */
 const WORKFLOW_TASK_MS = 20_000;
 
 export type RunStatus = { cancelled: string[]; roomWait?: RoomWait | null } & (

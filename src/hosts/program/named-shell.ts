@@ -9,7 +9,7 @@ import type { Processes } from './processes.ts';
 
 /** How long a command has to stop after each interrupt. */
 const INTERRUPT_MS = 2000;
-/** How often a command is interrupted before its whole shell is killed. A program that is just starting can miss an interrupt. */
+/** How many times a command is sent SIGINT before its shell is killed. One is too few: a program that is just starting can miss it. */
 const INTERRUPTS = 2;
 /** How long a command that was typed as input is waited for. */
 const TYPED_SECONDS = 2;

@@ -23,7 +23,7 @@ export interface SandboxScope {
   isForModel?: boolean;
   /** Opens the whole of the user's checkout, with git's folders, as for the root of a chat. */
   opensCheckout?: boolean;
-  /** Set for an agent other than the root that writes in a chat's checkout. The settings of git and of agents are read-only to it. */
+  /** Whether this is a child agent that writes in its chat's checkout. Such a child cannot change git's or agents' settings files. */
   sharesCheckout?: boolean;
   /** What the user's rules keep from being read, and from being changed. */
   denied?: { unreadable: string[]; unwritable: string[] };
